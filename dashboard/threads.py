@@ -4,10 +4,13 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
+
+from placement.store.turns import foreground, give_way
 
 Scope = dict[str, Any]
 Wsgi = Callable[[Any, Any], Iterable[bytes]]
@@ -40,7 +43,8 @@ class Threads:
             pool = self.polls
         client_gone = asyncio.create_task(_disconnection(receive))
         try:
-            await pool(scope | {"client_gone": client_gone}, receive, send)
+            with foreground() if pool is self.essential else nullcontext():
+                await pool(scope | {"client_gone": client_gone}, receive, send)
         finally:
             client_gone.cancel()
 
@@ -73,6 +77,7 @@ def _resting(application: Wsgi) -> Wsgi:
 
     def serve(environ: Any, start_response: Any) -> Iterable[bytes]:
         time.sleep(max(0, getattr(thread, "rests_until", 0) - time.monotonic()))
+        give_way()
         began = time.thread_time()
         response = application(environ, start_response)
         rest = min(REST * (time.thread_time() - began), LONGEST_REST)

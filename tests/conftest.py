@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from dashboard import datadir
 from placement import clock
+from placement.agent_api import ordered_revisions
 from placement.models import Installation
 from placement.store import usage
 from tests.harness import Harness
@@ -38,6 +39,12 @@ def pytest_collection_modifyitems(items):
     yield
     # The longest files go first, so that no worker is left with one while the others are idle.
     items.sort(key=lambda item: (item.path.name not in LONGEST, item.path.parent.name not in SLOW))
+
+
+@pytest.fixture(autouse=True)
+def no_known_revisions(monkeypatch):
+    """Rows get the same ids and versions in each test."""
+    monkeypatch.setattr(ordered_revisions, "_known", ordered_revisions.Known())
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ from placement.models import Installation, Role, Service
 from placement.spec.fields import Duration, HostName, Name, Value
 from placement.store import notify
 from placement.store.queries import Rows
+from placement.store.turns import give_way
 
 LONGEST = 60.0
 # Half of the web threads. Further waiters are answered at once, and ask again.
@@ -73,11 +74,13 @@ def wait_for(
 def hold_until(look: Callable[[], Any], is_done: Callable[[Any], bool], timeout: float) -> Response:
     """Answers with what `look` gives, once that is done or the time is up."""
     if not _seats.acquire(blocking=False):
+        give_way()
         return Response(look(), headers={"Retry-After": "1"})
     _seated.add(threading.get_ident())
     try:
         give_up = time.monotonic() + min(timeout, LONGEST)
         while True:
+            give_way()
             seen, began = _change_marker(), time.thread_time()
             answer = look()
             # However many services and waiters there are, the scheduler keeps most of the CPU.

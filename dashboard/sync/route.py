@@ -1,5 +1,6 @@
 """The agents' route. It is bare ASGI, so that 10,000 held requests cost no thread each."""
 
+import asyncio
 import base64
 import functools
 import logging
@@ -30,8 +31,10 @@ from placement.spec.messages import (
 )
 from placement.spec.streams import Receiving, Sending
 from placement.store import uploads
+from placement.store.turns import background
 
 PREFIX = "/agent/v"
+REPORTS_TOGETHER = 250  # in one transaction
 ACTIONS = ("join", "orders", "report", "artifact", "program", "output", "input")
 SEAT_TAKEN = (
     "Another agent is using this credential. After a reboot, that ends within 20 s. A copy has to "
@@ -55,7 +58,9 @@ class AgentRoute:
         self.hub = Hub()
         self.joins = Batches(joining.join, 200)
         self.orders = Batches(_orders, TURN)
-        self.reports = Batches(_reports, 500)
+        self.reports = Batches(_reports, REPORTS_TOGETHER)
+        # A whole fleet's reports may be waiting, and each takes five times the memory once parsed.
+        self.parsed_reports = asyncio.Semaphore(2 * REPORTS_TOGETHER)
 
     async def __call__(
         self, scope: Json, receive: Receive, send: Callable[[Json], Awaitable[None]]
@@ -109,7 +114,7 @@ class AgentRoute:
             return await self._output(agent, await _read(receive, Sending), address)
         if action == "input":
             return await self._input(agent, await _read(receive, Receiving), address)
-        return await self._report(agent, await _read(receive, Report, agent), address)
+        return await self._report(agent, await _body(receive, agent), address)
 
     async def _join(self, token: str, message: Join) -> Json:
         if refusal := await self.joins.submit((token, message)):
@@ -128,9 +133,11 @@ class AgentRoute:
         agent.orders_version = max(agent.orders_version, orders["version"])
         return orders
 
-    async def _report(self, agent: Known, report: Report, address: str) -> Json:
-        await self._require_seat(agent, report.seat, report.machine, report.address or address)
-        await self.hub.answer(agent, self.reports.submit((agent.id, report)))
+    async def _report(self, agent: Known, body: bytes, address: str) -> Json:
+        async with self.parsed_reports:
+            report = _parsed(Report, body)
+            await self._require_seat(agent, report.seat, report.machine, report.address or address)
+            await self.hub.answer(agent, self.reports.submit((agent.id, report)))
         return {}
 
     async def _part(self, agent: Known, asked: PartRequest, address: str) -> bytes:
@@ -163,7 +170,11 @@ class AgentRoute:
             raise Refusal(409, SEAT_TAKEN)
 
 
-async def _read(receive: Receive, kind: type[Message], reporter: Known | None = None) -> Message:
+async def _read(receive: Receive, kind: type[Message]) -> Message:
+    return _parsed(kind, await _body(receive))
+
+
+async def _body(receive: Receive, reporter: Known | None = None) -> bytes:
     """A report may be longer than other messages, by what its host's instances need."""
     body, more, most = bytearray(), True, MESSAGE_BYTES
     while more:
@@ -175,6 +186,10 @@ async def _read(receive: Receive, kind: type[Message], reporter: Known | None = 
             most, reporter = most + BYTES_PER_INSTANCE * await in_thread(instances.count), None
         if len(body) > most:
             raise Refusal(413, f"A message has at most {most >> 20} MiB.")
+    return bytes(body)
+
+
+def _parsed(kind: type[Message], body: bytes) -> Message:
     try:
         return kind.model_validate_json(body)
     except ValidationError as error:
@@ -187,11 +202,13 @@ def _encoded_program() -> str:
     return base64.b64encode(zipapp_bytes()).decode()
 
 
+@background()
 def _orders(agent_ids: list[int]) -> list[Orders]:
     orders = orders_for(agent_ids)
     return [orders[agent_id] for agent_id in agent_ids]
 
 
+@background()
 def _reports(reports: list[tuple[int, Report]]) -> list[None]:
     take_reports(dict(sorted(reports, key=lambda pair: pair[1].sequence)))
     return [None] * len(reports)

@@ -34,7 +34,7 @@ _instances = Rows(
     # An instance whose stop is held is left out, and so goes on running.
     lambda hosts: Instance.objects.filter(host_id__in=hosts, unlisted_in=None).exclude(start=""),
     *("host_id", "service_id", "revision", "ask__revision", "ask__token"),
-    *("name", "previous", "start", "goal", "logtail__id", _FETCH_MAY_FAIL),
+    *("service__version", "name", "previous", "start", "goal", "logtail__id", _FETCH_MAY_FAIL),
 )
 
 
@@ -44,7 +44,7 @@ def orders_for(agent_ids: Collection[int]) -> dict[int, Orders]:
         restored, changed = installation.restored, installation.changed
         # A restored database may be behind the hosts, so it orders nothing until it is released.
         host_ids = [] if restored else [row[1] for row in found if row[1]]
-        by_host = _host_orders(host_ids, ProjectFolders(changed))
+        by_host = _host_orders(installation, host_ids)
         if "KeptData" in changed:
             add_data_orders(by_host, host_ids)
         if "HostTurn" in changed:
@@ -67,7 +67,9 @@ def orders_for(agent_ids: Collection[int]) -> dict[int, Orders]:
     return answers
 
 
-def _host_orders(host_ids: list[int], folders: ProjectFolders) -> dict[int | None, Orders]:
+def _host_orders(installation: Installation, host_ids: list[int]) -> dict[int | None, Orders]:
+    folders = ProjectFolders(installation.changed)
+
     def in_its_folder(revision: Orders) -> Orders:
         """Agents name folders and users after `project`, so older ones keep namesakes apart too."""
         if (folder := folders.folder_of(revision["project"])) == revision["project"]:
@@ -75,10 +77,10 @@ def _host_orders(host_ids: list[int], folders: ProjectFolders) -> dict[int | Non
         return revision | {"project": folder, "project_name": revision["project"]}
 
     instances = _instances(host_ids)
-    wanted = {(row[1], number) for row in instances for number in row[2:4] if number}
+    wanted = {(row[1], number): row[5] for row in instances for number in row[2:4] if number}
     revisions = {
         key: in_its_folder(revision)
-        for key, revision in ordered_revisions.of_services(wanted).items()
+        for key, revision in ordered_revisions.of_services(installation, wanted).items()
     }
     orders: dict[int | None, Orders] = defaultdict(
         lambda: {"run": [], "stop": [], "releases": [], "revisions": {}}
@@ -88,7 +90,8 @@ def _host_orders(host_ids: list[int], folders: ProjectFolders) -> dict[int | Non
         orders[host]["revisions"][name := f"{service}.{number}"] = revisions[service, number]
         return name
 
-    for host, service, number, fetch, token, name, previous, start, goal, tail, timed in instances:
+    for row in instances:
+        host, service, number, fetch, token, _, name, previous, start, goal, tail, timed = row
         revision = revisions[service, number]
         project = revision.get("project_name") or revision["project"]
         entry = {"instance": f"{project}/{name}", "start": start}

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import OuterRef, Subquery
 
-from placement.models import Instance, Revision, Task
+from placement.models import Instance, Revision, Service, Task
 from placement.store import bulk
 from placement.store.writing import Write
 
@@ -39,5 +39,6 @@ def take_digests(write: Write, host_id: int, proposed: Mapping[str, str]) -> Non
         hosts = {*bulk.column(instances, "host_id"), *bulk.column(tasks, "host_id")}
         if host_id in hosts:  # a host has no say about services that it does not run
             unpinned.update(digest=digest)
+            Service.objects.filter(id=service_id).update(version=write.stamp(Service))
             write.send_orders(hosts)
             write.touch([service_id])

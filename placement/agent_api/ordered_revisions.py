@@ -1,8 +1,8 @@
 """A revision as agents are told of it. Many hosts get the same one, so it is worked out once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -11,13 +11,15 @@ from placement.agent_api.artifacts import with_credentials
 from placement.agent_api.digests import LAST_GOOD_DIGEST, digest_orders
 from placement.agent_api.placeholders import with_placeholders_filled
 from placement.agent_api.tasks import OrderedTask
-from placement.models import Revision, SecretVersion
+from placement.models import Installation, Revision, SecretVersion
 from placement.models.secrets import decrypt
 from placement.store import bulk
 from placement.store.queries import Names, Rows
 
 Ordered = dict[str, Any]  # shared between hosts and requests, so never written to
 RevisionId = tuple[int, int]  # the service's id and the revision's number
+
+MOST_KNOWN = 20_000
 
 _revisions = Rows(
     lambda ids, numbers: Revision.objects.filter(service_id__in=ids, number__in=numbers),
@@ -32,16 +34,41 @@ _secret_versions = Rows(
 )
 
 
-def of_services(wanted: set[RevisionId]) -> dict[RevisionId, Ordered]:
-    found = _revisions({service for service, _ in wanted}, {number for _, number in wanted})
-    rows = [row for row in found if (row[0], row[6]) in wanted]
-    lists, ordered = StoredLists(), {}
+class Known(NamedTuple):
+    """Revisions that have been read, each with the version that its service had then."""
+
+    shared: tuple[object, ...] = ()  # changes with anything else that they depend on
+    revisions: dict[RevisionId, tuple[int, Ordered]] = {}
+
+
+_known = Known()
+
+
+def of_services(
+    installation: Installation, wanted: Mapping[RevisionId, int]
+) -> dict[RevisionId, Ordered]:
+    """`wanted` gives the version of each one's service."""
+    global _known
+    changed = installation.changed
+    shared = installation.identity, installation.pruned, *map(changed.get, ("Project", "Secret"))
+    if _known.shared != shared or len(_known.revisions) > MOST_KNOWN:
+        _known = Known(shared, {})
+    known, ordered = _known.revisions, {}
+    for key, version in wanted.items():
+        if (entry := known.get(key)) and entry[0] == version:
+            ordered[key] = entry[1]
+    if not (missing := wanted.keys() - ordered.keys()):
+        return ordered
+    found = _revisions({service for service, _ in missing}, {number for _, number in missing})
+    rows, lists = [row for row in found if (row[0], row[6]) in missing], StoredLists()
     for (*row, needs, addresses, listed), secrets in zip(rows, _secrets_of(rows), strict=True):
-        if listed:
-            revision = _ordered(lists.for_service(row[1], needs, addresses, listed), secrets, row)
+        key = row[0], row[6]
+        if listed:  # a list changes while the service that uses it does not
+            needed = lists.for_service(row[1], needs, addresses, listed)
+            ordered[key] = _ordered(needed, secrets, row)
         else:
-            revision = _without_lists(orjson.dumps([needs, addresses, secrets, row]))
-        ordered[row[0], row[6]] = revision
+            ordered[key] = _without_lists(orjson.dumps([needs, addresses, secrets, row]))
+            known[key] = wanted[key], ordered[key]
     return ordered
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.db.models import Q
@@ -26,6 +27,15 @@ from placement.store.writing import Write, writing
 
 ASK_AGAIN = 5.0  # seconds after `ok_to_stop` refused
 LAUNCHED = ("starting", "ready", "unhealthy", "failed")
+# An instance that runs and is ready. A report that repeats its columns in `AS_TOLD` is no news.
+STEADY = Q(
+    goal="run", state="ready", previous=None, ready_at__isnull=False, started_at__isnull=False
+)
+AS_TOLD = (
+    *("start", "state", "active", "port", "ports", "failures", "message"),
+    *("list_version", "reload_failed"),
+)
+_as_told = attrgetter(*AS_TOLD)
 
 
 class Reporter(NamedTuple):
@@ -80,8 +90,11 @@ _agents = Rows(
     *Reporter._fields[:-1],
     *StoredFacts._fields,
 )
+_steady = Rows(
+    lambda hosts: Instance.objects.filter(STEADY, host_id__in=hosts), "host_id", "id", *AS_TOLD
+)
 _instances = Rows(
-    lambda hosts: Instance.objects.filter(host_id__in=hosts),
+    lambda hosts, but: Instance.objects.filter(host_id__in=hosts).exclude(id__in=but),
     *("host_id", "service__project__name", "service__name"),
     *("id", "service_id", "name", "revision", "goal", *Seen._fields),
 )
@@ -117,9 +130,11 @@ class _Intake:
             for agent in _reporters(list(reports))
             if agent.seat == reports[agent.id].seat and agent.sequence < reports[agent.id].sequence
         ]
-        rows = _rows_on(agents)
+        news, unchanged = _news(agents, reports)
+        rows = _rows_on(agents, but=unchanged)
         updates = [
-            self._take_one(agent, reports[agent.id], rows[agent.host_id]) for agent in agents
+            self._take_one(agent, reports[agent.id], news[agent.host_id], rows[agent.host_id])
+            for agent in agents
         ]
         bulk.update(Agent, [*StoredFacts._fields, "strays", "evicting"], filter(None, updates))
         bulk.update(Agent, ["sequence"], [(reports[each.id].sequence, each.id) for each in agents])
@@ -136,9 +151,11 @@ class _Intake:
         changed = [(jobs, agent.id) for jobs, agent in now if jobs != agent.stray_jobs]
         bulk.update(Agent, ["stray_jobs"], changed)
 
-    def _take_one(self, agent: Reporter, report: Report, rows: dict[str, Row]) -> tuple[Any, ...]:
+    def _take_one(
+        self, agent: Reporter, report: Report, news: list[InstanceReport], rows: dict[str, Row]
+    ) -> tuple[Any, ...]:
         """Gives the agent's columns if they have changed."""
-        strays = self._take_instances(rows, report)
+        strays = self._take_instances(rows, news)
         take_digests(self.write, agent.host_id, report.digests)
         if report.patch:
             take_patch_report(self.write, agent.host_id, report.patch)
@@ -158,11 +175,13 @@ class _Intake:
         same = (facts, strays, evicting) == (agent.facts, agent.strays, agent.evicting)
         return () if same else (*facts, strays, evicting, agent.id)
 
-    def _take_instances(self, rows: dict[str, Row], report: Report) -> dict[str, list[Any]]:
+    def _take_instances(
+        self, rows: dict[str, Row], news: list[InstanceReport]
+    ) -> dict[str, list[Any]]:
         """Gives what the host runs that no instance accounts for."""
         strays = {}
         restored = self.write.installation.restored
-        for told in report.instances:
+        for told in news:
             row = rows.get(told.instance)
             if row and row.seen.start == told.start:
                 self._take_instance(rows.pop(told.instance), told)
@@ -185,7 +204,12 @@ class _Intake:
         )
         if seen.reload_failed != old.reload_failed:
             note_reload(self.write, row.service_id, row.name, seen.reload_failed, seen.message)
-        (self.write.touch if shown_only else self.write.mark_due)([row.service_id])
+        if shown_only:
+            self.write.touch([row.service_id])
+        elif seen.ready_at and not old.ready_at and not (seen.failures or seen.active):
+            self.write.note_ready(row.service_id)
+        else:
+            self.write.mark_due([row.service_id])
 
     def _take_instance(self, row: Row, told: InstanceReport) -> None:
         if told.answer:
@@ -265,10 +289,12 @@ class _Intake:
         self._take_answers()
         for ids in bulk.chunks(row.id for rows in self.gone.values() for row in rows):
             instances = Instance.objects.filter(id__in=ids)
-            left = bulk.select(instances, "service_id", "host_id")
-            self.write.send_orders(host_id for _, host_id in left)
+            left = bulk.select(instances, "service_id", "host_id", "service__stateful")
+            # An order to stop what is gone does no harm, and goes with the host's next change.
+            # The orders about a stateful instance's data change now.
+            self.write.send_orders(host_id for _, host_id, stateful in left if stateful)
             columns = ("service_id", "host_id", "left_at")
-            bulk.insert(PastHost, columns, ((*row, self.write.now) for row in left))
+            bulk.insert(PastHost, columns, ((*row[:2], self.write.now) for row in left))
             instances.delete()
         for key, rows in self.gone.items():
             self.write.tombstone(Ref("Service", *key), [row.name for row in rows])
@@ -303,11 +329,30 @@ def _reporters(agent_ids: list[int]) -> list[Reporter]:
     ]
 
 
-def _rows_on(agents: list[Reporter]) -> dict[int, dict[str, Row]]:
+def _news(
+    agents: list[Reporter], reports: dict[int, Report]
+) -> tuple[dict[int, list[InstanceReport]], list[int]]:
+    """A report lists every instance of its host, and usually one has changed. This gives those
+    that may have, by the host's id, and the ids of the others."""
+    steady = {(row[0], row[2]): row for row in _steady([agent.host_id for agent in agents])}
+    news: dict[int, list[InstanceReport]] = defaultdict(list)
+    unchanged = []
+    for agent in agents:
+        for told in reports[agent.id].instances:
+            row = steady.get((agent.host_id, told.start))
+            if row and tuple(row[2:]) == _as_told(told) and not (told.answer or told.log):
+                unchanged.append(row[1])
+            else:
+                news[agent.host_id].append(told)
+    return news, unchanged
+
+
+def _rows_on(agents: list[Reporter], but: list[int]) -> dict[int, dict[str, Row]]:
     """By the host's id, and the name that its agent knows the instance by."""
     hosts = {agent.host_id: agent.host__name for agent in agents}
     rows: dict[int, dict[str, Row]] = defaultdict(dict)
-    for host, project, service, id_, service_id, name, revision, goal, *seen in _instances(hosts):
+    found = _instances(hosts, but)
+    for host, project, service, id_, service_id, name, revision, goal, *seen in found:
         rows[host][f"{project}/{name}"] = Row(
             project, service, id_, service_id, name, hosts[host], revision, goal, Seen._make(seen)
         )

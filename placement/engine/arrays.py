@@ -12,7 +12,8 @@ UNLIMITED = 2**63 - 1
 
 
 def count(mask: Mask) -> int:
-    return int(np.count_nonzero(mask))
+    # Most masks are of a few instances, and numpy takes five times as long to get started.
+    return mask.tobytes().count(1) if len(mask) < 200 else int(np.count_nonzero(mask))
 
 
 def rows_of(mask: Mask) -> Ints:

@@ -1,5 +1,6 @@
 """Projects, groups, hosts and their agents."""
 
+from functools import lru_cache
 from typing import Any, ClassVar, Literal, Self, TypedDict
 
 from django.db import models
@@ -84,9 +85,15 @@ class Host(Stored):
             halt=self.halt,
             patching=self.patching,
             version=agent.version,
-            features=frozenset(agent.features),
+            features=_shared_set(*agent.features),
             root=agent.root is not False,
         )
+
+
+@lru_cache(maxsize=64)
+def _shared_set(*features: str) -> frozenset[str]:
+    """Agents of one version have the same features, and a set for each would take 4 kB."""
+    return frozenset(features)
 
 
 class Claim(TypedDict):

@@ -70,6 +70,8 @@ class Service(InProject):
     cooldown_until = models.FloatField(default=0)
     due_at = models.FloatField(null=True, db_index=True)
     head_start = models.PositiveSmallIntegerField(default=0, editable=False)  # see `store.urgency`
+    # Seconds between the report of a ready instance and the next pass. See `scheduler.pacing`.
+    ready_delay = models.FloatField(default=0, editable=False)
     wants_room = models.BooleanField(default=False)
     # Its last step depended on other services, so any change to the fleet brings another pass.
     reads_others = models.BooleanField(default=False, db_index=True)

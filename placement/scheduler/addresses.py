@@ -40,7 +40,7 @@ def follow(write: Write, fleet: Fleet, service: Service) -> None:
     }
     service.addresses = before | current
     service.stale_revisions = sorted({*service.stale_revisions, *stale})
-    write.update(service, "addresses", "stale_revisions")
+    write.save(service, "addresses", "stale_revisions")
     write.send_orders(service.instances.values_list("host_id", flat=True))
     if stale:
         news = listed([f"{name} is now at {current[name]['address']}" for name in moved])

@@ -28,8 +28,8 @@ def subscribe(write: Write, fleet: Fleet, service: Service) -> None:
     names = listed_by(fleet, fleet.service(service.key), service.lists)
     if sorted(names) == service.lists:
         return
-    service.lists = sorted(names)
-    service.save(update_fields=["lists"])  # at once, for the other passes of this write
+    service.lists, service.version = sorted(names), write.stamp(Service)
+    service.save(update_fields=["lists", "version"])  # at once, for the other passes of this write
     write.send_orders(bulk.column(service.instances.all(), "host_id"))
     needed = Service.objects.filter(project=service.project_id, name__in=names)
     for other in needed.filter(instance_list=None):

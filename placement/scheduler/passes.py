@@ -11,12 +11,13 @@ from django.db.models import OuterRef, Subquery
 from placement.engine.admission.impact import dependents
 from placement.engine.placing.hardest_first import partners_first
 from placement.engine.reconcile.effects import carry_out
-from placement.engine.state.values import Action, Decision, RolloutPosition
+from placement.engine.state.values import Decision, RolloutPosition
 from placement.models import Failure, Revision, Service
 from placement.scheduler import (
     addresses,
     frames,
     needs,
+    pacing,
     pre_stop_check,
     rescheduling,
     sharing,
@@ -34,7 +35,6 @@ from placement.store.rollouts import latest_rollouts
 from placement.store.writing import Write, writing
 
 TOGETHER = 250  # services in one transaction
-REPORT_EXPECTED = 1.0  # after a start, the agent's report usually brings the next pass sooner
 
 Passes = list[tuple[RolloutSupervisor, Decision]]
 
@@ -126,7 +126,7 @@ def _commit(write: Write, cached: cache.Cache, passes: Passes, failing: set[int]
         )
         host_returns = rescheduling.follow(write, cached, service, step, restarted[service.id])
         times = [supervisor.due_at, loop_ends, host_returns]
-        _set_due(write, service, step, times, len(passes) > urgency.FEW)
+        pacing.set_due(write, cached.fleet, service, step, times, busy=len(passes) > urgency.FEW)
     frames.record(write, watched)
     if proven := [supervisor.service.id for supervisor, _ in passes if supervisor.proved]:
         _mark_good(proven)
@@ -148,26 +148,6 @@ def _save_facts(write: Write, service: Service, step: Decision) -> None:
     if (step.position, rebalance) != (RolloutPosition(**service.position), service.rebalance):
         service.position, service.rebalance = step.position.plain(), rebalance
         write.save(service, "position", "rebalance")
-
-
-def _set_due(
-    write: Write, service: Service, step: Decision, times: list[float | None], busy: bool
-) -> None:
-    if not all(_awaits_report(service, action, busy) for action in step.actions):
-        write.mark_due([service.id])
-    times += step.due_at, write.now + REPORT_EXPECTED if step.actions else None
-    service.due_at = min((time for time in times if time is not None), default=None)
-    write.update(service, "due_at")
-    if service.head_start and step.state == "settled":
-        service.head_start = 0
-        write.update(service, "head_start")
-
-
-def _awaits_report(service: Service, action: Action, busy: bool) -> bool:
-    """A pass straight after a stop seldom does more than say so, and a busy scheduler skips it."""
-    starts = action.action in ("add", "replace") and action.revision == service.revision
-    stops = action.action == "remove" and action.cause == "update"
-    return bool(service.run) and (starts or (stops and busy))
 
 
 def _offer_room(write: Write, cached: cache.Cache, passes: Passes) -> None:

@@ -17,6 +17,7 @@ from placement.models import MODELS, Service
 from placement.scheduler import sharing
 from placement.store import urgency
 from placement.store.cache import Cache
+from placement.store.turns import give_way
 from placement.store.writing import Write
 
 # A change to one of these kinds may change any step. A change to another kind marks the services
@@ -83,6 +84,7 @@ def propose(cached: Cache, service_ids: Iterable[int]) -> Proposal:
     clock_steps = clock.setting.steps
     sequence, steps = StepSequence(cached.fleet, clock.now()), dict[int, Decision]()
     for service_id in service_ids:
+        give_way()
         if sequence.closed or (steps and urgency.requested.is_set()):
             break
         if (key := cached.keys.get(service_id)) and key in cached.fleet:

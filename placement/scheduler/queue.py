@@ -20,6 +20,7 @@ from placement.scheduler.status import save_failed_pass
 from placement.store import urgency
 from placement.store.cache import fleet_now
 from placement.store.queries import Rows, earliest
+from placement.store.turns import background, foreground, give_way
 
 RETRY = 10.0  # seconds after a pass that raised
 
@@ -79,8 +80,12 @@ def _run_some() -> bool:
         claimed.sort(key=lambda id_: due[id_].order)
         # A request does not share its transaction with bulk work, which would delay it.
         requests = [id_ for id_ in claimed if due[id_].head_start >= urgency.REQUEST]
-        for ids in filter(None, [requests, [id_ for id_ in claimed if id_ not in requests]]):
-            _try_passes(ids)
+        if requests:
+            with foreground():
+                _try_passes(requests)
+        if others := [id_ for id_ in claimed if id_ not in requests]:
+            with background():
+                _try_passes(others)
     return bool(claimed)
 
 
@@ -88,6 +93,7 @@ def _with_difficulties(due: Collection[Due]) -> dict[int, Due]:
     """It only orders services that became due together, so without those the fleet is not read."""
     if len({each.due_at - each.head_start for each in due}) == len(due):
         return {}
+    give_way()
     fleet = fleet_now()
     return {
         each.id: Due(*each[:-1], difficulty(fleet, Key(each.project__name, each.name)))

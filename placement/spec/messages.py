@@ -39,7 +39,7 @@ class AgentFacts(BaseModel):
 
 class Join(AgentFacts):
     name: HostName
-    credential: Annotated[str, Field(pattern=r"^[\w-]{43,200}$", repr=False)]
+    credential: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{43,200}$", repr=False)]
     labels: Labels = {}
 
 

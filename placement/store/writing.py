@@ -22,6 +22,7 @@ from placement.store import bulk, cache, lost_commits, notify, urgency
 from placement.store.cached_tasks import RUN_CLAIMS
 from placement.store.installation import check_key
 from placement.store.queries import Names, Objects, Rows, Update
+from placement.store.turns import foreground, give_way, in_foreground
 
 EVENT_COLUMNS = (
     "type",
@@ -48,6 +49,8 @@ VERSIONS_SKIPPED = 1_000_000  # more than any process can be behind another
 log = logging.getLogger("berth.events")
 # SQLite makes a second writer sleep and retry; threads that queue here go in at once, in turn.
 _turn = threading.Lock()
+# Background writers queue here first, so that one in the foreground waits for one of them at most.
+_background_turn = threading.Lock()
 
 _lock_installation = Objects(Installation, Installation.objects.select_for_update)
 _services_named = Rows(
@@ -65,6 +68,15 @@ def _mark_due(ids: Any, version: Any, now: Any, head_start: Any) -> Any:
     return Service.objects.filter(id__in=ids), {
         "due_at": Least(Coalesce("due_at", now), now),
         "head_start": Greatest("head_start", head_start),
+        "touched": version,
+    }
+
+
+@Update
+def _mark_due_when_available(ids: Any, version: Any, now: Any) -> Any:
+    soon = now + models.F("ready_delay")
+    return Service.objects.filter(id__in=ids), {
+        "due_at": Least(Coalesce("due_at", soon), soon),
         "touched": version,
     }
 
@@ -94,6 +106,7 @@ class Write:
         self._tombstones: list[tuple[Any, ...]] = []
         self._due: set[int] = set()
         self._repairs: set[int] = set()
+        self._with_ready: set[int] = set()
         self._touched: set[int] = set()
         self._ordered: set[int] = set()
 
@@ -141,6 +154,10 @@ class Write:
         self._repairs.update(service_ids)
         self._due |= self._repairs
 
+    def note_ready(self, service_id: int) -> None:
+        """An instance has become ready, so its service is due after its `ready_delay`."""
+        self._with_ready.add(service_id)
+
     def touch(self, service_ids: Iterable[int]) -> None:
         """What is shown about these services has changed, but nothing that the scheduler reads."""
         self._touched.update(service_ids)
@@ -181,7 +198,7 @@ class Write:
             _wake_readers(self.now + LOOK_AGAIN)
         if touched := self._touched - self._due:
             _touch(touched, self.version)
-        if self._due or touched:
+        if self._due or self._with_ready or touched:
             self._changed.add("due")
         if self._ordered:
             _send_orders(self._ordered, self.stamp(Agent))
@@ -193,11 +210,13 @@ class Write:
             transaction.on_commit(partial(lost_commits.note_commit, self.version))
         if "Agent" in self._changed and self.wakes_agents:
             transaction.on_commit(notify.notify_agents)
-        if self._due:
+        if self._due or self._with_ready:
             transaction.on_commit(notify.notify_scheduler)
         transaction.on_commit(notify.notify_waiters)
 
     def _queue_passes(self) -> None:
+        if later := self._with_ready - self._due:
+            _mark_due_when_available(later, self.version, self.now)
         by_client = self.actor.user or self.actor.token
         if by_client and 0 < len(self._due) <= urgency.FEW:
             _mark_due(self._due, self.version, self.now, urgency.REQUEST)
@@ -232,7 +251,7 @@ class Write:
 def writing(actor: Actor = BERTH) -> Iterator[Write]:
     # Inside someone else's transaction, as in the admin, the lock may be ours already.
     nested = connection.in_atomic_block
-    with nullcontext() if nested else _turn, transaction.atomic():
+    with nullcontext() if nested else _in_turn(actor), transaction.atomic():
         write = Write(actor, nested=nested)
         if lost := not nested and lost_commits.are_lost(write.installation):
             _hold_after_lost_commits(write)
@@ -242,6 +261,18 @@ def writing(actor: Actor = BERTH) -> Iterator[Write]:
     if lost:
         with writing(actor) as write:
             yield write
+
+
+@contextmanager
+def _in_turn(actor: Actor) -> Iterator[None]:
+    if actor.user or actor.token or in_foreground():
+        with foreground(), _turn:
+            yield
+    else:
+        with _background_turn:
+            give_way()
+            with _turn:
+                yield
 
 
 def _hold_after_lost_commits(write: Write) -> None:

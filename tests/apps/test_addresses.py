@@ -8,6 +8,7 @@ from django.apps import apps
 from placement import models
 from placement.access.actors import BERTH
 from placement.agent.runtimes.workspace import HostContext, Workspace
+from placement.agent_api import ordered_revisions
 from placement.agent_api.assignments import orders_for
 from placement.operations import rollouts
 from placement.operations.documents import preview
@@ -222,6 +223,7 @@ def test_text_that_was_stored_before_keeps_its_meaning(berth, tmp_path):
             row.run["env"]["URL"] = text
             row.save()
     import_module("placement.migrations.0010_releases").escape_placeholders(apps, None)
+    ordered_revisions._known = ordered_revisions.Known()  # a server starts after its migrations
 
     assert workspace(berth, tmp_path).environment()["URL"] == text
     assert berth.service().document().run.secrets == []

@@ -10,7 +10,7 @@ from django.core.management.color import no_style
 from django.db import OperationalError, connection
 
 from placement import clock
-from placement.agent_api import heartbeats, seats, silence
+from placement.agent_api import heartbeats, ordered_revisions, seats, silence
 from placement.agent_api.assignments import orders_for
 from placement.agent_api.reports import take_reports
 from placement.outbound import gates
@@ -256,6 +256,8 @@ class Server:
         woken = [a for a in self._heard() if a.polling and a.seen != rows[a.id].orders_version]
         orders = {}
         if woken and self.call(lambda: orders.update(orders_for([agent.id for agent in woken]))):
+            with patch.object(ordered_revisions, "_known", ordered_revisions.Known()):
+                require(orders == orders_for(orders), "Orders hold an outdated revision.")
             for agent in woken:
                 agent.answer_poll(orders[agent.id])
 
@@ -342,6 +344,7 @@ class Server:
         for _, _, answer in batch:
             if answer:
                 answer(False)
+        ordered_revisions._known = ordered_revisions.Known()
         for process in self.processes:
             process.cache.clear()
 

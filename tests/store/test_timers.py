@@ -26,6 +26,7 @@ NO_TIMERS = {
     "Rollout.deadline_at",
     "Rollout.deadline_left",
     "PastHost.left_at",
+    "Service.ready_delay",
     "Stream.opened_at",
     "Tombstone.at",
     "Upload.begun_at",

@@ -22,7 +22,7 @@ def agent_filters(fleet: Fleet, service: StoredService, revision: int) -> list[F
         host for host, number in service.facts.failed_hosts.items() if number == revision
     ]:
         filters.append(NotFailedOn(hosts, failed, revision))
-    if target.run and count(hosts.serves_one_project):
+    if target.run and fleet.remember("one project", lambda: count(hosts.serves_one_project)):
         filters.append(OneProject(fleet, service.key.project))
     return filters
 

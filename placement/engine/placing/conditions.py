@@ -61,7 +61,7 @@ def satisfied(capacity: FreeCapacity, placed: int, unplaced: int) -> Condition:
         named = listed(service.placement.groups)
         message = f"None of the policy's groups ({named}) is bound to project {project}."
         return Condition(False, "NoIntersection", message)
-    if not count(groups.passes):
+    if groups.is_empty:
         usable = listed([group.name for group in groups.usable])
         message = f"There is no host in its groups ({usable})"
         if groups.reached.any():

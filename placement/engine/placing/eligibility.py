@@ -22,6 +22,8 @@ from placement.spec.services import ReplaceLost
 
 # What a host means for the instances on it. One look-up by host then answers every question.
 DEFERS, UNREACHABLE, EVICTS, HALTS = 1, 2, 4, 8
+# The cached properties of `Eligibility` that depend on `beside` and `avoid`.
+BY_AFFINITY = ("usable", "n_usable", "spread_over", "counted_domains")
 
 
 class Scope:
@@ -46,10 +48,9 @@ def scope_of(fleet: Fleet, service: StoredService) -> Scope:
 class Eligibility:
     def __init__(self, fleet: Fleet, service: StoredService, now: float) -> None:
         hosts, placement = fleet.hosts, service.placement
-        self.scope = scope = scope_of(fleet, service)
+        self.scope = scope_of(fleet, service)
         self.state = InService(hosts, service.target, service.features(service.facts.revision))
         self.taints = TaintsTolerated(hosts, placement, now)
-        self.affinity = ServiceAffinity(fleet, service)
         self.domains: Domains = domains_of(fleet, placement.spread)
         self.draining = hosts.in_state("draining")
         if _stays_for_patching(fleet, service):
@@ -64,20 +65,33 @@ class Eligibility:
             self.lost_at = lost_since + delay
         self._now = now
         self._tolerates_for_a_time = any(each.seconds for each in placement.tolerations)
+        self._tolerated = self.taints.evicts_at > now
+        self._defers = hosts.in_state("maintenance") | ~present
+        self._state_flags = (
+            self._defers * np.int8(DEFERS)
+            | ~present * np.int8(UNREACHABLE)
+            | (hosts.halting & present) * np.int8(HALTS)
+        )
+        self._add_affinity(fleet, service, ServiceAffinity(fleet, service, alone=True))
 
+    def with_affinity(self, fleet: Fleet, service: StoredService) -> "Eligibility":
+        """With the rules that depend on where other services run, and so cannot be kept."""
+        other = Eligibility.__new__(Eligibility)
+        other.__dict__ = {k: v for k, v in vars(self).items() if k not in BY_AFFINITY}
+        other._add_affinity(fleet, service, ServiceAffinity(fleet, service))
+        return other
+
+    def _add_affinity(
+        self, fleet: Fleet, service: StoredService, affinity: ServiceAffinity
+    ) -> None:
+        self.affinity = affinity
         # By the policy alone, whatever state the host is in for now.
-        self.allows = scope.admits & self.taints.passes & self.affinity.passes
-        self.keeps = (self.taints.evicts_at > now) & self._policy_keeps(fleet, service)
+        self.allows = self.scope.admits & self.taints.passes & affinity.passes
+        self.keeps = self._tolerated & self._policy_keeps(fleet, service)
 
         self.accepts = self.allows & self.state.passes
         self.may_stay = self.keeps & ~self.draining
-        defers = hosts.in_state("maintenance") | ~present
-        self.host_flags = (
-            defers * np.int8(DEFERS)
-            | ~present * np.int8(UNREACHABLE)
-            | (~self.may_stay & ~defers) * np.int8(EVICTS)
-            | (hosts.halting & present) * np.int8(HALTS)
-        )
+        self.host_flags = self._state_flags | ~(self.may_stay | self._defers) * np.int8(EVICTS)
         self.any_flags = count(self.host_flags != 0) > 0
 
     def _policy_keeps(self, fleet: Fleet, service: StoredService) -> Mask:
@@ -105,6 +119,15 @@ class Eligibility:
         return [self.scope.groups, self.scope.named, self.scope.labels, self.state, self.taints]
 
     @cached_property
+    def usable(self) -> Mask:
+        """The hosts that the policy allows, and that have every label that it spreads over."""
+        return self.allows & self.domains.labelled
+
+    @cached_property
+    def n_usable(self) -> int:
+        return count(self.usable)
+
+    @cached_property
     def spread_over(self) -> Mask:
         """The hosts whose domains count for skew. A zone that is lost must not hold others back."""
         hosts = self.may_stay & self.domains.labelled & self.state.agent_ok
@@ -121,9 +144,6 @@ class Eligibility:
 
 
 def eligibility_of(fleet: Fleet, service: StoredService, now: float) -> Eligibility:
-    placement = service.placement
-    if placement.beside or placement.avoid or fleet.naming(service.key):
-        return Eligibility(fleet, service, now)
     needs = service.target.run and (
         service.features(service.facts.revision),
         _runs_processes(service),
@@ -136,6 +156,8 @@ def eligibility_of(fleet: Fleet, service: StoredService, now: float) -> Eligibil
     eligibility = known[0]
     if not eligibility.holds_at(now):
         eligibility = known[0] = Eligibility(fleet, service, now)
+    if service.placement.beside or service.placement.avoid or fleet.naming(service.key):
+        return eligibility.with_affinity(fleet, service)
     return eligibility
 
 

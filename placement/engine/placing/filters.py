@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from placement.engine.arrays import Floats, Ints, Mask, count
-from placement.engine.state.fleet import Fleet, StoredService
+from placement.engine.state.fleet import DEFAULT_PLACEMENT, Fleet, StoredService
 from placement.engine.state.hosts import HOME_GROUP, STATES, HostTable
 from placement.engine.state.values import HostFacts, Key, Refusal, Revision
 from placement.engine.wording import listed
@@ -59,6 +59,7 @@ class InGroups(Filter):
         }
         for hosts in self.reserved.values():
             self.passes = self.passes & ~hosts
+        self.is_empty = not self.passes.any()
 
     def why_not(self, host: int) -> Refusal:
         if self.reached[host]:
@@ -186,12 +187,13 @@ class TaintsTolerated(Filter):
 class ServiceAffinity(Filter):
     name, label = "affinity", "allowed by beside and avoid"
 
-    def __init__(self, fleet: Fleet, service: StoredService) -> None:
+    def __init__(self, fleet: Fleet, service: StoredService, *, alone: bool = False) -> None:
+        """`alone`: as if it named no other service, and none named it."""
         project, name = service.key
-        placement = service.placement
+        placement = DEFAULT_PLACEMENT if alone else service.placement
         avoiding = [
             other.name
-            for other in fleet.naming(service.key)
+            for other in ([] if alone else fleet.naming(service.key))
             if name in fleet.service(other).placement.avoid
         ]
         self.avoided = placement.avoid

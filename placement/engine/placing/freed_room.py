@@ -15,7 +15,7 @@ def helped_by_room(fleet: Fleet, hosts: Iterable[str], waiting: Iterable[Key]) -
         return []
 
     @cache
-    def has_room(needs: tuple[tuple[str, int], ...]) -> bool:
+    def has_room(needs: frozenset[tuple[str, int]]) -> bool:
         fitting = slots
         for name, amount in needs:
             reserved = fleet.allocated.reserved(name, len(there))
@@ -25,11 +25,11 @@ def helped_by_room(fleet: Fleet, hosts: Iterable[str], waiting: Iterable[Key]) -
     def is_helped(service: StoredService) -> bool:
         if service.facts.held or service.placement.disabled_filters:
             return True
-        revisions = service.facts.revisions.values()
-        if any(has_room(tuple(revision.resources.items())) for revision in revisions):
-            return True
+        for revision in service.facts.revisions.values():
+            if has_room(revision.amounts):
+                return True
         # An instance that is there already needs only the difference, or waits for others to leave.
-        table = fleet.instance_table(service.key)
-        return len(table) > 0 and bool(there.take(table.host).any())
+        in_use = fleet.instance_table(service.key).host
+        return len(in_use) > 0 and bool(there.take(in_use).any())
 
     return [key for key in waiting if key in fleet and is_helped(fleet.service(key))]

@@ -16,12 +16,11 @@ MOVABLE = True
 
 def sizes(sets: InstanceSets) -> tuple[int, int]:
     eligibility, hosts, asked = sets.eligibility, sets.table.host, sets.service.document.count or 0
-    usable = eligibility.allows & eligibility.domains.labelled
-    places = (sets.limit or asked) * count(usable)
+    places = (sets.limit or asked) * eligibility.n_usable
     if places < asked:
         # A host that takes no more is still a place for what it has, even while it drains.
         kept = (sets.staying | (sets.leaving & eligibility.keeps[hosts])) & ~sets.surplus
-        places += count((kept & ~usable[hosts]) | sets.deferred_surplus)
+        places += count((kept & ~eligibility.usable[hosts]) | sets.deferred_surplus)
     if sets.stateful:  # each keeps its place, even where the policy no longer allows it
         places = max(places, count(sets.staying))
     return asked, min(asked, places)

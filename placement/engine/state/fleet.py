@@ -96,8 +96,8 @@ class Fleet:
         self._tables: dict[Key, InstanceTable] = {}
         self._kept: dict[Key, tuple[Kept, ...]] = {}
         self._answers: dict[Hashable, Any] = {}
-        self._tied: dict[Key, list[Key]] | None = None
-        self._needing: dict[Key, list[Key]] | None = None
+        # Filled in on first use. Copies share it until one of them changes a service's references.
+        self._referring: dict[str, dict[Key, list[Key]]] = {}
         self._budgets: dict[Key, tuple[Budget, ...]] | None = None
         # These two are replaced and never written to, so copies share them.
         self.prioritized: frozenset[Key] = frozenset()  # the services whose priority is not 0
@@ -203,7 +203,9 @@ class Fleet:
         table, service = self.instance_table(key), self._services.get(key)
         in_reach = self.hosts.connected if service and service.target.run else self.hosts.reachable
         healthy = (table.goal == RUN) & (table.ready_at < np.inf)
-        return healthy if count(in_reach) == len(in_reach) else healthy & in_reach.take(table.host)
+        if len(table) > len(in_reach) and in_reach.all():  # faster than looking up each host
+            return healthy
+        return healthy & in_reach[table.host]
 
     def hosts_running(self, key: Key, *, stopping: bool = False) -> Mask:
         table = self.instance_table(key)
@@ -215,13 +217,7 @@ class Fleet:
 
     def naming(self, key: Key) -> list[Key]:
         """The services that have this one in `beside` or `avoid`."""
-        if self._tied is None:
-            tied: dict[Key, list[Key]] = {}
-            for service in self.services():
-                for name in {*service.placement.beside, *service.placement.avoid}:
-                    tied.setdefault(Key(service.key.project, name), []).append(service.key)
-            self._tied = tied
-        return self._tied.get(key, [])
+        return self._referrers(key, "ties", lambda s: (*s.placement.beside, *s.placement.avoid))
 
     def is_tied(self, key: Key) -> bool:
         """Whether it names another service in `beside` or `avoid`, or is named by one."""
@@ -230,13 +226,18 @@ class Fleet:
 
     def needing(self, key: Key) -> list[Key]:
         """The services that have this one in `needs`."""
-        if self._needing is None:
-            users: dict[Key, list[Key]] = {}
+        return self._referrers(key, "needs", lambda service: service.document.needs)
+
+    def _referrers(
+        self, key: Key, how: str, names: Callable[[StoredService], Iterable[str]]
+    ) -> list[Key]:
+        if how not in self._referring:
+            index: dict[Key, list[Key]] = {}
             for service in self.services():
-                for name in set(service.document.needs):
-                    users.setdefault(Key(service.key.project, name), []).append(service.key)
-            self._needing = users
-        return self._needing.get(key, [])
+                for name in set(names(service)):
+                    index.setdefault(Key(service.key.project, name), []).append(service.key)
+            self._referring[how] = index
+        return self._referring[how].get(key, [])
 
     def budgets_of(self, key: Key) -> tuple[Budget, ...]:
         """The shared budgets that name this service."""
@@ -306,9 +307,9 @@ class Fleet:
             signature = before.signature
         else:
             signature = f"{key.project} {placement.model_dump_json(exclude_defaults=True)}"
-            self._tied = None
+            self._referring = {}
         if document.needs != (before.document.needs if before else ()):
-            self._needing = None
+            self._referring = {}
         after = StoredService(key, document, facts, placement, rollout, signature)
         self._services[key] = after
         if bool(document.priority) != (key in self.prioritized):
@@ -343,9 +344,11 @@ class Fleet:
             return
         for host in [each.host for each in by_name.values() if each.host not in self.hosts.slots]:
             self._edit_hosts().put(host)
-        table = self._edit_table(key)
-        self._account(service, table.find(by_name), -1)
-        self._account(service, table.put(by_name, self.hosts.slots), +1)
+        table, slots = self._edit_table(key), self.hosts.slots
+        resized = [name for name, each in by_name.items() if not table.reserves_like(each, slots)]
+        self._account(service, table.find(resized), -1)
+        rows = table.put(by_name, slots)
+        self._account(service, rows if len(resized) == len(rows) else table.find(resized), +1)
 
     def update_instances(self, key: Key, names: list[str], fields: dict[str, Any]) -> None:
         if names:
@@ -383,7 +386,7 @@ class Fleet:
             self._services.pop(key, None)
             self._tables.pop(key, None)
             self._own_tables.discard(key)
-            self._tied = self._needing = None
+            self._referring = {}
             self.prioritized -= {key}
             self.put_claims(key, ())
         else:

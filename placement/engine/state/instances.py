@@ -68,6 +68,15 @@ class InstanceTable:
     def names_of(self, rows: Ints) -> list[str]:
         return [self.names[row] for row in rows.tolist()]
 
+    def reserves_like(self, instance: Instance, slots: Mapping[str, int]) -> bool:
+        """Whether the table has it already, on the same host and with the same revisions."""
+        return (
+            (row := self.rows.get(instance.name)) is not None
+            and self.previous.item(row) == (instance.previous or 0)
+            and self.revision.item(row) == instance.revision
+            and self.host.item(row) == slots[instance.host]
+        )
+
     def put(self, instances: Mapping[str, Instance], slots: Mapping[str, int]) -> Ints:
         """Add or overwrite instances, and return their rows."""
         *columns, refusing, retires, restart = zip(*instances.values(), strict=True)

@@ -47,6 +47,11 @@ class Revision:
         return self.run.fixed_ports if self.run else []
 
     @cached_property
+    def amounts(self) -> frozenset[tuple[str, int]]:
+        """Its resources, in a form that can be a key."""
+        return frozenset(self.resources.items())
+
+    @cached_property
     def features(self) -> frozenset[str]:
         return self.run.features if self.run else frozenset()
 

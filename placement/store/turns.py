@@ -1,0 +1,69 @@
+"""Decides which of a process's threads run, since Python runs only one at a time.
+
+Left alone, it switches between busy threads thousands of times a second. That costs a fifth of the
+CPU time, and a short request takes several times as long as it would alone. So batches of passes,
+orders and reports take turns in the background, and pause for work in the foreground, which someone
+is waiting for. This only saves time: every wait here is bounded, and nothing relies on it.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from django.db import connection
+
+LONGEST_PAUSE = 0.1  # seconds, for the foreground
+LONGEST_WAIT = 0.5  # for a turn in the background
+
+_changed = threading.Condition()
+_foreground: list[int] = []  # threads, each as often as it has entered
+_background: list[int] = []  # the first has its turn
+_thread = threading.local()
+
+
+@contextmanager
+def foreground() -> Iterator[None]:
+    _foreground.append(threading.get_ident())
+    try:
+        yield
+    finally:
+        _leave(_foreground)
+
+
+@contextmanager
+def background() -> Iterator[None]:
+    """With PostgreSQL, a batch spends much of its time waiting, and others may run meanwhile."""
+    thread = threading.get_ident()
+    _background.append(thread)
+    try:
+        if connection.vendor == "sqlite":
+            with _changed:
+                _changed.wait_for(lambda: _background[0] == thread, LONGEST_WAIT)
+        give_way()
+        yield
+    finally:
+        _leave(_background)
+
+
+def in_foreground() -> bool:
+    return threading.get_ident() in _foreground
+
+
+def give_way() -> None:
+    """Pause while other threads are in the foreground. Call it without holding the write lock.
+
+    A thread then works for half as long as it has paused, so it always keeps a third of its time.
+    """
+    if not _foreground or in_foreground():
+        return
+    if (began := monotonic()) >= getattr(_thread, "works_until", 0):
+        with _changed:
+            _changed.wait_for(lambda: not _foreground, LONGEST_PAUSE)
+        _thread.works_until = (now := monotonic()) + (now - began) / 2
+
+
+def _leave(threads: list[int]) -> None:
+    with _changed:
+        threads.remove(threading.get_ident())
+        _changed.notify_all()
