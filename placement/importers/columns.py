@@ -5,12 +5,10 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import zip_longest
 
 from placement.importers.addresses import addresses_in, as_ip
 from placement.importers.batch import Batch, fail
 from placement.importers.credentials import looks_secret, names_a_secret
-from placement.importers.fields import BOOLEANS
 
 # Headings in lower case, without spaces or punctuation. If a table has several for one field,
 # the earliest in its list is used, and the other columns become labels.
@@ -45,12 +43,7 @@ MEMORY = re.compile(
     r"(?:(?:in)?([kmgt]i?b|[mg]i?|bytes))?"
 )
 CPU_MODEL = re.compile(r"intel|xeon|amd|epyc|ryzen|\barm|apple|\bi[3579]\b|[gm]hz", re.IGNORECASE)
-LOOKS_LIKE_NAME = re.compile(r"[A-Za-z][\w.-]*")
-NEVER_NAMES = re.compile(
-    r"(ssh_?)?(user_?(name)?|login|port)|os|role|env(ironment)?|status|enabled|location|zone"
-)
 MOST_GIBIBYTES = 32_768  # the memory of the largest hosts
-LOGINS = {"root", "admin", "administrator", "Administrator"}
 PREFIXES = {"label": "labels", "capacity": "capacity", "score": "scores"}
 HOST_FIELDS = {"host:state": "state", "host:taints": "taints"}
 SECRET = "Not imported: it looks like a secret, and everyone can read labels."
@@ -130,40 +123,6 @@ def is_label_heading(heading: str) -> bool:
     return (column.field, column.key) == ("labels", heading)
 
 
-def guess_meanings(rows: list[list[str]]) -> dict[str, str]:
-    """For a table without a header: the first column of IP addresses, and names beside it."""
-    columns = [list(filter(None, column)) for column in zip_longest(*rows, fillvalue="")]
-    address = next((index for index, cells in enumerate(columns) if _holds_ips(cells)), None)
-    name = 0
-    if address == 0 and len(columns) > 1 and all(map(LOOKS_LIKE_NAME.fullmatch, columns[1])):
-        name = 1 if len(set(columns[1])) == len(columns[0]) else 0
-    # What follows a column of logins is likely their passwords, and everyone can read labels.
-    logins = [index for index, cells in enumerate(columns[:-1]) if LOGINS.intersection(cells)]
-    meanings: dict[int | None, str] = {index + 1: "ignore" for index in logins}
-    meanings |= {address: "address", name: "name"}
-    return {
-        f"column {column_letters(index).lower()}": meaning
-        for index, meaning in meanings.items()
-        if columns and index is not None
-        if meaning == "ignore" or not all(map(str.isdigit, columns[index]))
-    }
-
-
-def only_addresses(
-    header: list[str], sample: list[list[str]], choices: Mapping[str, str]
-) -> str | None:
-    """The heading of the addresses, if no other column could hold the hosts' names."""
-    fields = {cell: field_of(cell, choices) for cell in header}
-    addresses = [cell for cell, field in fields.items() if field == "address"]
-    others = [
-        _label_key(cell)
-        for index, cell in enumerate(header)
-        if not fields[cell] and _may_be_names([row[index] for row in sample if index < len(row)])
-    ]
-    has_no_names = all(NEVER_NAMES.fullmatch(each) or names_a_secret(each) for each in others)
-    return addresses[0] if len(addresses) == 1 and has_no_names else None
-
-
 def read_header(
     header: list[str], sample: list[list[str]], choices: Mapping[str, str], place: str, batch: Batch
 ) -> list[Column]:
@@ -195,11 +154,7 @@ def read_header(
             batch.note(place, column.title, f'{SECRET} To keep it, head it "label:{column.key}".')
     if "address" not in seen or not values[seen["address"].index]:
         for column in columns:
-            if (
-                column.field == "labels"
-                and not column.verbatim
-                and _holds_ips(values[column.index])
-            ):
+            if column.field == "labels" and not column.verbatim and holds_ips(values[column.index]):
                 message = (
                     "Imported as a label. If these are the hosts' addresses, read it as address."
                 )
@@ -226,7 +181,7 @@ def _recognized(heading: str) -> Column | None:
         return Column(0, heading, PREFIXES[prefix.lower()], rest.strip(), verbatim=True)
     if heading.lower() in HOST_FIELDS:
         return Column(0, heading, HOST_FIELDS[heading.lower()], verbatim=True)
-    word = re.sub(r"[\W_]", "", _label_key(heading))
+    word = re.sub(r"[\W_]", "", label_key(heading))
     if memory := MEMORY.fullmatch(re.sub(r"^([mg]i?b)(?:of)?(.+)", r"\2\1", word)):
         rank = 0 if word.startswith("memory") else 1
         return Column(0, heading, "capacity", "memory", memory[1] or "", rank=rank)
@@ -237,7 +192,7 @@ def _recognized(heading: str) -> Column | None:
     return Column(0, heading, field, key, rank=rank)
 
 
-def _label_key(heading: str) -> str:
+def label_key(heading: str) -> str:
     """A heading as a label's key: "Rack Unit" is rack_unit, and "Région" is region."""
     letters = unicodedata.normalize("NFKD", heading[:400].casefold().replace("%", " percent "))
     bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
@@ -245,10 +200,10 @@ def _label_key(heading: str) -> str:
 
 
 def _as_label(column: Column) -> Column:
-    key = _label_key(column.heading)
+    key = label_key(column.heading)
     if not key or not key.isascii():
         key = f"column_{column_letters(column.index).lower()}"
-    is_secret = names_a_secret(_label_key(column.heading))
+    is_secret = names_a_secret(label_key(column.heading))
     return Column(column.index, column.heading, "" if is_secret else "labels", key)
 
 
@@ -276,12 +231,7 @@ def _holds_percentages(values: list[str]) -> bool:
     return any(number > 16 and number % 2 for number in numbers) and max(numbers) <= 100
 
 
-def _may_be_names(values: list[str]) -> bool:
-    """False for a column of only IP addresses, or of only words such as yes and no."""
-    return not all(as_ip(each) or each.lower() in BOOLEANS for each in values)
-
-
-def _holds_ips(values: list[str]) -> bool:
+def holds_ips(values: list[str]) -> bool:
     return any(map(as_ip, values[:5]))
 
 

@@ -1,8 +1,9 @@
-"""Tells credentials from facts about a host, since every viewer can read labels."""
+"""Tells credentials from other values, since every viewer can read labels and variables."""
 
 import re
 from functools import lru_cache
 
+from placement.importers.fields import BOOLEANS
 from placement.spec import limits
 
 SECRET_NAME = re.compile(
@@ -17,6 +18,13 @@ SECRET_VALUE = re.compile(
     r"|^(\$(\d[a-z]?|y|argon2\w*)\$|ssh-(rsa|ed25519) |eyJ[\w-]{8,}\.|A[KS]IA[0-9A-Z]{16}"
     r"|gh[pousr]_\w{20}|github_pat_|glpat-|xox[abprs]-|sk[-_][\w-]{20}|hvs\.)|hooks\.slack\.com/"
 )
+# Settings about a secret, such as PASSWORD_FILE and AUTH_METHOD.
+NOT_THE_SECRET = re.compile(
+    r"(^|_)(file|path|dir|method|type|mode|plugin|enabled?|ttl|timeout|length|host|port|version"
+    r"|algorithm|issuer|audience|lifetime|expir[a-z]+(_in|_time)?|ms|seconds|minutes|hours|days)$",
+    re.IGNORECASE,
+)
+CONNECTION = re.compile(r"://|(host|server)\s?=", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -27,3 +35,16 @@ def names_a_secret(name: str) -> bool:
 
 def looks_secret(value: str) -> bool:
     return bool(SECRET_VALUE.search(value, 0, limits.LABEL_VALUE))
+
+
+def is_secret(name: str, value: str | None) -> bool:
+    """A value of None is not known."""
+    if value is not None and value.lower() in ("", "0", "1", "none", *BOOLEANS):
+        return False
+    by_name = names_a_secret(name) and not NOT_THE_SECRET.search(name)
+    return by_name or bool(value and SECRET_VALUE.search(value))
+
+
+def may_hold_address(name: str, value: str) -> bool:
+    """A password such as p@db:1 holds none, and must never be rewritten."""
+    return not is_secret(name, None) or bool(CONNECTION.search(value))

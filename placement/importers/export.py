@@ -9,7 +9,7 @@ from placement.importers.batch import Plain
 from placement.importers.cells import to_cell
 from placement.importers.columns import is_label_heading
 from placement.importers.credentials import looks_secret
-from placement.importers.tables import TOTALS
+from placement.importers.rows import TOTALS
 
 FIRST = ["name", "address", "group", "cpu", "memory"]
 

@@ -16,7 +16,7 @@ from placement.importers.columns import choice_key, parse_choices
 from placement.importers.docker.containers import Choices
 from placement.importers.docker.files import translate_apps
 from placement.importers.fields import Fields
-from placement.importers.kubernetes import jobs, kinds, objects, workloads
+from placement.importers.kubernetes import jobs, kinds, nodes, workloads
 from placement.importers.tables import Tables
 from placement.importers.unsupported import UNKNOWN, unsupported_format
 from placement.spec import limits
@@ -216,7 +216,7 @@ class _Reader:
     def read_kubernetes(self, item: Fields) -> None:
         kind, group = item.required("kind"), (item.text("apiVersion") or "").rpartition("/")[0]
         if kind == "Node" and not group:
-            objects.translate_node(item)
+            nodes.translate(item)
         elif kind in ocm.KINDS and group in ("", "cluster.open-cluster-management.io"):
             self.clusters.append(item)
         elif kind in workloads.KINDS and group in workloads.API_GROUPS:

@@ -1,4 +1,4 @@
-"""Hosts from rows of cells: CSV, TSV, and the sheets of a workbook."""
+"""Finds the header and the rows of a table: CSV, TSV, or a sheet of a workbook."""
 
 import csv
 import io
@@ -6,35 +6,21 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
-from urllib.parse import unquote
 
-from placement.importers.addresses import addresses_in, as_ip
-from placement.importers.batch import HOSTS, Batch, Plain, fail
-from placement.importers.cells import from_cell
+from placement.importers.addresses import as_ip
+from placement.importers.batch import Batch, fail
 from placement.importers.columns import (
-    SECRET,
     Column,
     choice_key,
-    column_letters,
     field_of,
-    guess_meanings,
-    only_addresses,
     read_header,
 )
-from placement.importers.credentials import looks_secret
-from placement.importers.quantities import decimal_mark, quantity
-
-Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
+from placement.importers.name_column import guess_meanings, only_addresses
+from placement.importers.rows import Row, RowReader
 
 COLUMNS = 16_384
 TITLE_ROWS = 50  # that may stand above the header
 SEPARATORS = ",;\t|"
-TOTALS = ("total", "totals", "sum", "grand total")
-PLACEHOLDER = re.compile(
-    r"[-–—?]+|#?n[/.]?a\.?|tb[acd]|todo|<?none>?|null|nil|nan|unknown|dhcp|dynamic|pending"
-    r"|unassigned|not (available|assigned|set)|0\.0\.0\.0|\[\]|\{\}",
-    re.IGNORECASE,
-)
 NO_HEADER = (
     f"No header: none of the first {TITLE_ROWS} rows has a column of names, such as "
     '"name" or "hostname". Choose the column that holds the names, and say so if the first row is '
@@ -94,7 +80,7 @@ class Tables:
         has_names = has_names and any(each.field == "name" for each in columns)
         if has_names:
             data = (row for row in chain(body, filled) if _is_data(row[1], header))
-            _Table(source, columns, self.batch).add_hosts(data, usual_mark, marks)
+            RowReader(source, columns, self.batch).add_hosts(data, usual_mark, marks)
         return has_names
 
     def _split(self, top: list[Row]) -> tuple[int, list[str], list[Row]]:
@@ -140,82 +126,6 @@ class Tables:
         return len(fields) if "name" in fields else 0
 
 
-class _Table:
-    def __init__(self, source: str, columns: list[Column], batch: Batch) -> None:
-        self.source, self.columns, self.batch = source, columns, batch
-        self.titles = {column.path: column.title for column in columns}
-        self.amounts = [each for each in columns if each.field == "capacity" and not each.verbatim]
-
-    def add_hosts(self, rows: Iterable[Row], usual_mark: str, known_marks: str) -> None:
-        hosts = []
-        for count, (number, cells) in enumerate(rows):
-            if count == HOSTS:
-                fail(self.source, f"More than {HOSTS:,} hosts.")
-            place = f"{self.source}, row {number}"
-            if host := self.host(cells, place):
-                hosts.append((place, host))
-        # What 1.024 means depends on the other rows, so amounts are converted last.
-        cells = [host.get("capacity", {}).get(c.key, "") for _, host in hosts for c in self.amounts]
-        marks = "".join(sorted({*known_marks, *map(decimal_mark, cells)})) or usual_mark
-        for place, host in hosts:
-            self.convert_amounts(host.get("capacity", {}), marks, place)
-            self.batch.add(host, place, self.titles)
-
-    def host(self, cells: list[str], place: str) -> Plain | None:
-        host: Plain = {"kind": "Host"}
-        for index, cell in enumerate(cells):
-            if cell and index >= len(self.columns):
-                message = (
-                    "Has a value but no heading. Does a cell hold the separator, without quotes?"
-                )
-                self.batch.reject(place, message, f"column {column_letters(index)}")
-                return None
-        for column, cell in zip(self.columns, cells, strict=False):
-            if cell and column.field:
-                try:
-                    self.read_cell(host, column, cell, place)
-                except ValueError as error:
-                    self.batch.reject(place, str(error), column.title)
-        if "name" not in host:
-            self.batch.reject(place, "Is empty, but the row has other values.", self.titles["name"])
-            return None
-        if host["name"].lower() in TOTALS and "address" not in host:
-            message = "Looks like a row of totals. Remove it or, if it is a host, give its address."
-            self.batch.reject(place, message, self.titles["name"])
-            return None
-        host["name"] = host["name"].strip('"')
-        if "address" not in self.titles and as_ip(host["name"]):
-            host["address"] = host["name"]
-        return host
-
-    def read_cell(self, host: Plain, column: Column, cell: str, place: str) -> None:
-        field = column.field
-        if field == "labels" and not column.verbatim and looks_secret(cell):
-            self.batch.note(place, column.title, SECRET)
-        elif field in ("address", "capacity") and PLACEHOLDER.fullmatch(cell):
-            self.batch.note(place, column.title, f'"{cell[:20]}" is read as an empty cell.')
-        elif column.key:
-            host.setdefault(field, {})[column.key] = from_cell(cell)
-        elif field == "address":
-            ip_only = "ip" in column.heading.lower()
-            host[field], *others = addresses_in(cell, ip_only=ip_only)
-            if others:
-                message = "Lists several addresses. The first is used, preferring routable IPv4."
-                self.batch.note(place, column.title, message)
-        elif field == "taints":
-            host[field] = _taints(from_cell(cell))
-        else:
-            host[field] = cell.lower() if field == "state" else cell
-
-    def convert_amounts(self, capacity: Plain, marks: str, place: str) -> None:
-        for column in self.amounts:
-            if cell := capacity.pop(column.key, None):
-                try:
-                    capacity[column.key] = quantity(cell, column.key, column.unit, marks)
-                except ValueError as error:
-                    self.batch.reject(place, str(error), column.title)
-
-
 def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
     lines = io.StringIO(re.sub(r'"[ \xa0]+(?=\r?\n|\Z)', '"', text), newline=None)
     number = 0
@@ -242,14 +152,3 @@ def _is_data(cells: list[str], header: list[str]) -> bool:
     """False for a comment, and for the header where it is repeated."""
     is_comment = cells[0].startswith("#") and not any(cells[1:])
     return not is_comment and not (any(header) and cells[: len(header)] == header)
-
-
-def _taints(cell: str) -> list[Plain]:
-    taints = []
-    for text in cell.replace(",", " ").split():
-        pair, colon, effect = text.rpartition(":")
-        if not colon:
-            raise ValueError("Write each taint like dedicated=db:NoSchedule.")
-        key, _, value = pair.partition("=")
-        taints.append({"key": key, "value": unquote(value), "effect": effect})
-    return taints

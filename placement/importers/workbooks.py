@@ -16,7 +16,8 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from placement.importers.batch import Batch, fail
 from placement.importers.columns import column_letters
-from placement.importers.tables import NO_HEADER, Row, Tables
+from placement.importers.rows import Row
+from placement.importers.tables import NO_HEADER, Tables
 
 UNPACKED_BYTES = 64 * 2**20
 CELLS = 5_000_000  # with the empty ones between

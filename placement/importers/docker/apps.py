@@ -4,15 +4,17 @@ import posixpath
 import re
 
 from placement.importers.batch import Plain, fail, given
+from placement.importers.docker.colocation import check_fixed_hosts, keep_together
 from placement.importers.docker.commands import read_commands
 from placement.importers.docker.containers import App, Container
 from placement.importers.docker.host_gateway import take_gateway_name, with_host_address
-from placement.importers.docker.needs import check_fixed_hosts, connect, keep_together
+from placement.importers.docker.needs import connect
 from placement.importers.docker.one_shots import read_one_shots
 from placement.importers.docker.ports import Port, ports_as_run, read_ports
 from placement.importers.docker.routes import read_route
 from placement.importers.docker.settings import limits_and_resources, settings_as_run
-from placement.importers.docker.volumes import check_sharing, read_volumes, writes_to_host
+from placement.importers.docker.shared_volumes import check_sharing
+from placement.importers.docker.volumes import read_volumes, writes_to_host
 
 CONTAINERS = 200  # in one app; each is compared with every other
 ADDRESS = re.compile(r"\$\{(?:each:)?([\w.-]{1,100})\.(?:host|port|address|addresses)\}")

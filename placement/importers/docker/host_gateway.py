@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from placement.importers.batch import Plain
+from placement.importers.credentials import is_secret
 from placement.importers.docker.containers import App, Container
-from placement.importers.docker.secrets import MARK, is_secret
+from placement.importers.docker.secrets import MARK
 
 GATEWAY = re.compile(r"([\w-]{1,63}\.[\w.-]{1,190})[:=]host-gateway")
 ADDRESS = "${BERTH_ADDRESS}"

@@ -7,33 +7,13 @@ import re
 from collections.abc import Callable
 
 from placement.importers.batch import Plain
-from placement.importers.credentials import SECRET_VALUE, names_a_secret
+from placement.importers.credentials import CONNECTION, SECRET_VALUE, is_secret
 from placement.importers.escapes import escaped_argument, escaped_setting
-from placement.importers.fields import BOOLEANS, Fields
+from placement.importers.fields import Fields
 
 MARK = re.compile("\0([^\0]+)\0")
-# Settings about a secret, such as PASSWORD_FILE and AUTH_METHOD.
-NOT_THE_SECRET = re.compile(
-    r"(^|_)(file|path|dir|method|type|mode|plugin|enabled?|ttl|timeout|length|host|port|version"
-    r"|algorithm|issuer|audience|lifetime|expir[a-z]+(_in|_time)?|ms|seconds|minutes|hours|days)$",
-    re.IGNORECASE,
-)
 URL_PASSWORD = re.compile(r"(://[^/@\s:]{0,256}:)([^/@\s\0]{1,256})(?=@)")
-CONNECTION = re.compile(r"://|(host|server)\s?=", re.IGNORECASE)
 SECRET_OPTION = re.compile(r"--?[\w.-]{0,60}(pass|password|secret|token|masterauth)", re.IGNORECASE)
-
-
-def is_secret(name: str, value: str | None) -> bool:
-    """A value of None is not known."""
-    if value is not None and value.lower() in ("", "0", "1", "none", *BOOLEANS):
-        return False
-    by_name = names_a_secret(name) and not NOT_THE_SECRET.search(name)
-    return by_name or bool(value and SECRET_VALUE.search(value))
-
-
-def may_hold_address(name: str, value: str) -> bool:
-    """A password such as p@db:1 holds none, and must never be rewritten."""
-    return not is_secret(name, None) or bool(CONNECTION.search(value))
 
 
 def variable_name(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What Kubernetes objects share (names, selectors, taints), and nodes as hosts."""
+"""What Kubernetes objects share: names, selectors, taints and capacity."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,6 @@ from placement.spec import limits, selectors
 EFFECTS = {effect: effect for effect in ("NoSchedule", "PreferNoSchedule", "NoExecute")}
 CORDON = "node.kubernetes.io/unschedulable"
 CONDITIONS = ("node.kubernetes.io/", "cluster.open-cluster-management.io/")
-NODE_FIELDS = {"capacity": "status.allocatable", "taints": "spec.taints"}
 
 Services = dict[tuple[str | None, str], Plain]  # by the kind and name of their workloads
 
@@ -115,21 +114,3 @@ def capacity(status: Fields) -> dict[str, str]:
         for name, quantity in (status.pairs("allocatable") or status.pairs("capacity")).items()
         if not (quantity == "0" and name.startswith("hugepages-"))
     }
-
-
-def translate_node(node: Fields) -> None:
-    spec, status = node.part("spec"), node.part("status")
-    addresses = {
-        each.text("type"): each.text("address") for each in status.parts("addresses")[::-1]
-    }
-    host = given(
-        kind="Host",
-        name=name_of(node),
-        address=addresses.get("InternalIP") or addresses.get("ExternalIP"),
-        labels=node.part("metadata").pairs("labels"),
-        taints=taints(spec, EFFECTS),
-        capacity=capacity(status),
-        state="cordoned" if spec.flag("unschedulable") else None,
-    )
-    spec.note(*spec.unread())
-    node.batch.add(host, node.source, NODE_FIELDS)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from placement.importers.batch import Plain
+from placement.importers.credentials import may_hold_address
 from placement.importers.databases import is_database
-from placement.importers.docker.secrets import may_hold_address
 from placement.importers.fields import Fields
 from placement.importers.host_names import HOST_OPTION, HOST_VARIABLE, with_host_names
 from placement.importers.kubernetes.ports import number_in, target_of

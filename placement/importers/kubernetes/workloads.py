@@ -1,6 +1,5 @@
 """Kubernetes' and Argo's workloads as services, with the other objects of their namespace."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from placement.importers.fields import Fields
 from placement.importers.kubernetes import (
     autoscalers,
     containers,
+    deployments,
     disruption_budgets,
     jobs,
     kruise,
@@ -21,6 +21,7 @@ from placement.importers.kubernetes.argo import analysis, strategies
 from placement.importers.kubernetes.claims import Claims
 from placement.importers.kubernetes.configuration import Configuration
 from placement.importers.kubernetes.objects import name_of, project_of
+from placement.importers.kubernetes.pods import check_pod
 from placement.importers.kubernetes.routing import Routing
 from placement.importers.kubernetes.scheduling import Pods, placement
 
@@ -38,21 +39,6 @@ API_GROUPS = (
     *("batch", "policy", "scheduling.k8s.io"),
 )
 DEFAULT_SCALING = {"min": 1}  # without replicas, a Deployment starts at 1 and then keeps its size
-NOTED = (
-    *("serviceAccountName", "serviceAccount", "automountServiceAccountToken"),
-    *("dnsPolicy", "enableServiceLinks", "hostname", "subdomain"),
-)
-# Settings of a pod that Berth has only one value of: that value, and the harm of any other.
-FIXED = {
-    "restartPolicy": ("Always", "Berth would restart it whenever it exits."),
-    "schedulerName": ("default-scheduler", "Berth's own scheduler would place it."),
-}
-HARMS = {
-    "hostAliases": "The container would not know these host names.",
-    "dnsConfig": "The container would use the host's name servers and search domains.",
-    "runtimeClassName": "The container would run with the engine's usual runtime and isolation.",
-}
-HOST_NAMESPACES = {"hostNetwork": "network", "hostPID": "processes", "hostIPC": "shared memory"}
 
 
 @dataclass(frozen=True)
@@ -184,7 +170,7 @@ def _service(workload: Workload, namespace: Namespace) -> Plain:
         rollout = stateful_sets.rollout(spec)
         stateful_sets.check_numbering(name, spec, container.run)
     else:
-        rollout = _rollout(spec, on_every_host, is_stateful)
+        rollout = deployments.rollout(spec, on_every_host, is_stateful)
     service = given(
         kind="Service",
         name=name,
@@ -205,7 +191,7 @@ def _service(workload: Workload, namespace: Namespace) -> Plain:
     if spec.flag("paused"):
         spec.refuse("paused", "Berth would not hold the next rollout.")
     template.part("metadata").skip()
-    _check_pod(template.part("spec"))
+    check_pod(template.part("spec"))
     template.finish()
     objects.finish(item)
     return service
@@ -216,48 +202,6 @@ def _job(item: Fields, namespace: Namespace) -> Plain:
     template = jobs.job_spec(item).part("template")
     template.part("metadata").skip()
     job |= given(priority=namespace.classes.priority(template.part("spec")))
-    _check_pod(template.part("spec"), restarts=False)
+    check_pod(template.part("spec"), restarts=False)
     objects.finish(item)
     return job
-
-
-def _check_pod(pod: Fields, *, restarts: bool = True) -> None:
-    pod.note(*NOTED)
-    why = "Not imported: set `run.registry_login`, or log the hosts in to the registry."
-    pod.note("imagePullSecrets", why=why)
-    for name, (usual, harm) in FIXED.items():
-        if (restarts or name != "restartPolicy") and pod.text(name) not in (None, usual):
-            pod.refuse(name, harm)
-    for name in filter(pod.has, HARMS):
-        pod.refuse(name, HARMS[name])
-    for name in filter(pod.flag, HOST_NAMESPACES):
-        pod.refuse(name, f"The container would not share the host's {HOST_NAMESPACES[name]}.")
-
-
-def _rollout(spec: Fields, on_every_host: bool, is_stateful: bool) -> Plain:
-    strategy = spec.part("updateStrategy" if on_every_host else "strategy")
-    style = strategy.choice("type", "RollingUpdate", "OnDelete" if on_every_host else "Recreate")
-    rolling = strategy.part("rollingUpdate")
-    surge, unavailable = ("0", "1") if on_every_host else ("25%", "25%")
-    if style == "Recreate" and not is_stateful:
-        harm = "Berth would replace every instance at once, but old and new may overlap briefly."
-        strategy.refuse("type", harm, "Recreate")
-        surge, unavailable = "0", "100%"
-    if style == "OnDelete":
-        strategy.note("type", why="OnDelete becomes an approval before any instance is updated.")
-    surge = rolling.text("maxSurge") or surge
-    unavailable = rolling.text("maxUnavailable") or unavailable
-    if is_stateful:
-        why = "It keeps data, so the old instance stops before the new one starts."
-        spec.batch.note(spec.source, strategy.path, why)
-        surge, unavailable = "0", "1"
-    budget = {"max_surge": surge, "max_unavailable": unavailable}
-    # A DaemonSet rounds its percentage up: 25% of 10 hosts is 3. So does Berth's batch_size,
-    # whereas max_unavailable rounds down, as a Deployment does.
-    if on_every_host and surge in ("0", "0%") and re.fullmatch("[1-9][0-9]*%", unavailable):
-        budget = {"batch_size": unavailable}
-    return budget | given(
-        steps=[{"to": 0, "approve": True}] if style == "OnDelete" else None,
-        min_ready=spec.integer("minReadySeconds"),
-        deadline=spec.integer("progressDeadlineSeconds"),
-    )

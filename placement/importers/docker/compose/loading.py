@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from placement.importers.batch import Batch, Plain, fail
+from placement.importers.credentials import is_secret
 from placement.importers.docker.attachments import Attachments, joined
 from placement.importers.docker.compose.forms import Tagged, long_forms, merged, untagged
-from placement.importers.docker.secrets import Secrets, is_secret
+from placement.importers.docker.secrets import Secrets
 from placement.importers.docker.variables import Reference, interpolate, read_dotenv
 from placement.importers.fields import Fields
 from placement.spec import limits

@@ -2,9 +2,9 @@
 
 import posixpath
 
+from placement.importers.credentials import is_secret
 from placement.importers.docker.compose.deploy import read_deploy
 from placement.importers.docker.containers import App, Container
-from placement.importers.docker.secrets import is_secret
 from placement.importers.docker.variables import read_dotenv
 from placement.importers.docker.volumes import add_file
 from placement.importers.fields import Fields

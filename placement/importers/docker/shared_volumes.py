@@ -1,0 +1,34 @@
+"""Volumes that several containers mount. In Berth, a kept folder belongs to one instance."""
+
+from collections import defaultdict
+from pathlib import PurePosixPath
+
+from placement.importers.docker.containers import App, Container
+
+
+def check_sharing(app: App) -> None:
+    users: dict[tuple[str, str], list[Container]] = defaultdict(list)
+    for container in app.containers.values():
+        for name in filter(None, container.volumes.values()):
+            hosts = container.placement.get("hosts") or [""]
+            for host in hosts:
+                users[name, host] += [container] * min(container.count or 1, 2)
+    for (name, _), sharing in users.items():
+        if len(sharing) > 1:
+            names = ", ".join(dict.fromkeys(each.name for each in sharing))[:200]
+            harm = f"{name[:100]} would not be shared: each mount in {names} gets its own folder."
+            sharing[0].refuse("volumes", harm, "sharedVolume")
+    _note_nested_folders(app)
+
+
+def _note_nested_folders(app: App) -> None:
+    """Such as ./logs beside another service's mount of the whole project. Few use both."""
+    mounting = {path: each for each in app.containers.values() for path in each.project_paths}
+    for container in app.containers.values():
+        for path in sorted(container.project_paths.intersection(container.volumes.values())):
+            outer = (mounting.get(str(each)) for each in PurePosixPath(path[:1000]).parents)
+            if other := next((each for each in outer if each and each is not container), None):
+                why = (
+                    f"{path[:200]} is no longer shared with {other.name}, which mounts its parent."
+                )
+                container.note("volumes", why)
