@@ -1,4 +1,4 @@
-"""Text in a spreadsheet's cell: never a formula, and the same when it is read back."""
+"""Quotes text for a spreadsheet's cell, so that it is no formula and reads back unchanged."""
 
 import json
 import re

@@ -16,7 +16,7 @@ from placement.importers.columns import choice_key, parse_choices
 from placement.importers.docker.containers import Choices
 from placement.importers.docker.files import translate_apps
 from placement.importers.fields import Fields
-from placement.importers.kubernetes import jobs, kinds, nodes, workloads
+from placement.importers.kubernetes import kinds, nodes, workloads
 from placement.importers.tables import Tables
 from placement.importers.unsupported import UNKNOWN, unsupported_format
 from placement.spec import limits
@@ -225,11 +225,7 @@ class _Reader:
             kinds.leave_out(item, kind, group, known=("Node", *ocm.KINDS, *workloads.KINDS))
 
     def translate_together(self) -> None:
-        found = [
-            item
-            for item in self.workloads
-            if workloads.is_workload(item) or item.text("kind") in jobs.KINDS
-        ]
+        found = list(filter(workloads.runs_pods, self.workloads))
         if len(found) > WORKLOADS:
             fail(found[WORKLOADS].source, f"More than {WORKLOADS:,} workloads in one import.")
         self.inventory.translate()

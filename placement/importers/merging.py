@@ -155,7 +155,7 @@ def _lists_members(document: Plain) -> bool:
 
 
 def _fill_home_groups(documents: Sequence[Plain], result: list[Plain]) -> None:
-    """Where a stored group has no selector, Ansible's members join it as their home, if free."""
+    """If a stored group has no selector, it becomes the home group of members that have none."""
     homes = {
         new["selector"]: new["name"]
         for new, group in zip(documents, result, strict=True)
@@ -181,7 +181,7 @@ def _service(old: Plain, new: Plain, policy: Callable[[str, str], Plain | None])
         if isinstance(new.get(name), dict) and name in old:
             service[name] = _policy(old[name], new[name], kind, policy)
     if "per_host" in new and "per_host" not in old and isinstance(service.get("placement"), dict):
-        # The cap that went with the count would hold the service below its new size.
+        # The stored cap went with the old count, and would hold the service below its new size.
         cap = new.get("placement", {}).get("max_per_host")
         service["placement"] = service["placement"] | {"max_per_host": cap}
     for name in ("resources", "expose"):

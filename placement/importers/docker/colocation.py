@@ -12,7 +12,7 @@ def keep_together(app: App) -> None:
     groups = list(_groups(app))
     _note_separate_groups(app, groups)
     for group in groups:
-        # The others wait for the first to be placed, so it must not wait for them.
+        # The others are placed beside one container, so that one must need none of them.
         free = [each for each in group if not each.needs and each.count and not each.is_job]
         if len(group) < 2 or not free:
             continue

@@ -29,7 +29,7 @@ class Choices:
 
 @dataclass
 class Container:
-    """Its `settings` have the form of a Compose service. Secrets in its texts are marks."""
+    """Its `settings` have the form of a Compose service. Secrets in its texts are markers."""
 
     name: str
     settings: Fields
@@ -53,7 +53,7 @@ class Container:
     project_paths: set[str] = field(default_factory=set)  # the sources of its relative mounts
     scratch: list[str] = field(default_factory=list)
     mounts: list[Plain] = field(default_factory=list)
-    registry_login: str = ""  # the mark of its secret
+    registry_login: str = ""  # the marker of its secret
     is_job: bool = False
 
     @property

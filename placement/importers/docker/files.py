@@ -58,7 +58,7 @@ def with_named_files(
     given = {joined(name) for name, _ in files}
     named = [(name, attachments.files[name]) for name in attachments.used if name not in given]
     sent = {*given, *attachments.used}
-    # Otherwise a file that is sent for another reason would be taken for its whole folder.
+    # Flag each folder that is sent only in part, or the server would mount that part as the whole.
     marks = [
         (f"{folder}/{INCOMPLETE}", b"")
         for folder in sorted(attachments.unfetched)

@@ -6,7 +6,7 @@ from typing import Any
 from placement.importers.batch import Plain
 from placement.importers.credentials import is_secret
 from placement.importers.docker.containers import App, Container
-from placement.importers.docker.secrets import MARK
+from placement.importers.docker.secrets import MARKER
 
 GATEWAY = re.compile(r"([\w-]{1,63}\.[\w.-]{1,190})[:=]host-gateway")
 ADDRESS = "${BERTH_ADDRESS}"
@@ -28,8 +28,10 @@ def take_gateway_name(app: App, container: Container) -> str | None:
     name, settings = found[1], [*container.env.items(), *container.files.items()]
     words = [word for each in container.commands.values() for word in each]
     texts = [*(text for _, text in settings), *words]
-    secrets = [text for key, text in settings if is_secret(key, text) and not MARK.search(text)]
-    secrets += [app.secrets.values.get(each) or "" for text in texts for each in MARK.findall(text)]
+    secrets = [text for key, text in settings if is_secret(key, text) and not MARKER.search(text)]
+    secrets += [
+        app.secrets.values.get(each) or "" for text in texts for each in MARKER.findall(text)
+    ]
     if any(name in text for text in secrets) or not any(map(_pattern(name).search, texts)):
         return None
     del container.settings.values["extra_hosts"]

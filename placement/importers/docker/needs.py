@@ -1,9 +1,14 @@
-"""Which containers reach which. Docker gives each all names, and Berth those in its `needs`."""
+"""Works out each container's `needs`.
+
+Under Docker a container resolves every other container's name. Under Berth it resolves only those
+in its `needs`, so the names that its variables, commands and files use must be added there.
+"""
 
 import re
 from functools import partial
 
 from placement.importers.credentials import may_hold_address
+from placement.importers.dependencies import all_needs
 from placement.importers.docker.containers import App, Container
 from placement.importers.host_names import HOST_OPTION, HOST_VARIABLE, with_host_names
 
@@ -35,7 +40,7 @@ def _add_built_in_need(app: App, database: Container) -> None:
         may_use = not users or bool(code & _origins(other))
         if not may_use or other.is_database or database.name in other.needs:
             continue
-        if other.networks & database.networks and not reaches(app, database, other):
+        if other.networks & database.networks and not depends_on(app, database, other):
             other.needs.append(database.name)
 
 
@@ -45,21 +50,17 @@ def _origins(container: Container) -> set[str]:
     return {container.image, *([f"./{context}"] if context else [])}
 
 
-def reaches(app: App, start: Container, goal: Container) -> bool:
-    """Whether it needs the other, directly or through others."""
-    seen, waiting = {start.name}, [start]
-    while waiting:
-        more = set(waiting.pop().needs) - seen
-        app.batch.count_values(1 + len(more) // 10, app.source)
-        seen |= more
-        waiting += (app.containers[name] for name in more)
-    return goal.name in seen
+def depends_on(app: App, start: Container, goal: Container) -> bool:
+    """Whether `start` needs `goal`, directly or through others."""
+    return goal.name in all_needs(
+        start.name, lambda name: app.containers[name].needs, start.settings
+    )
 
 
 def _add_need(app: App, container: Container, other: Container, place: str) -> None:
     if other.name in container.needs or not container.networks & other.networks:
         return
-    if not reaches(app, other, container):
+    if not depends_on(app, other, container):
         container.needs.append(other.name)
     elif container.is_database or _is_shared(app, container, place):
         container.note(place, f"Names {other.name}, which this service cannot reach by name.")

@@ -3,7 +3,7 @@
 import re
 
 from placement.importers.docker.containers import App, Container
-from placement.importers.docker.needs import reaches
+from placement.importers.docker.needs import depends_on
 
 ONE_SHOT_NAME = re.compile(r"(^|[_.-])(migrat\w*|init|setup|seed|create-?buckets?)($|[_.-])")
 
@@ -13,7 +13,7 @@ def read_one_shots(app: App) -> None:
         others = app.containers.values()
         waiting = [each for each in others if container.name in each.awaited]
         needing = [each for each in others if container.name in each.needs]
-        if not (waiting or _looks_like_one(container)):
+        if not (waiting or _looks_like_one_shot(container)):
             continue
         for each in needing:
             each.needs = [name for name in each.needs if name != container.name]
@@ -27,8 +27,8 @@ def read_one_shots(app: App) -> None:
             each.refuse("depends_on", harm, "service_completed_successfully")
 
 
-def _looks_like_one(container: Container) -> bool:
-    """Berth would start it again each time that it ends."""
+def _looks_like_one_shot(container: Container) -> bool:
+    """Whether it is likely to run once. As a service, it would be restarted whenever it ends."""
     settings = container.settings
     policy = settings.part("deploy").part("restart_policy").text("condition")
     restart = settings.text("restart") or policy or ""
@@ -40,10 +40,10 @@ def _looks_like_one(container: Container) -> bool:
 
 
 def _as_release_command(app: App, task: Container, waiting: list[Container]) -> bool:
-    """One of those that wait runs it, and the others wait for that one."""
+    """Make the task a waiting service's release command. The other waiting ones need that one."""
     for service in waiting:
         others = [each for each in waiting if each is not service]
-        if _can_run(service, task) and not any(reaches(app, service, each) for each in others):
+        if _can_run(service, task) and not any(depends_on(app, service, each) for each in others):
             service.commands["release"] = task.commands["command"]
             for each in others:
                 each.needs += [] if service.name in each.needs else [service.name]
@@ -65,7 +65,7 @@ def _can_run(service: Container, task: Container) -> bool:
         and bool(task.commands.get("command"))
         and not (task.volumes or task.mounts or "release" in task.commands)
         and "release" not in service.commands
-        and not _looks_like_one(service)
+        and not _looks_like_one_shot(service)
         and task.env.items() <= service.env.items()
         and task.files.items() <= service.files.items()
     )

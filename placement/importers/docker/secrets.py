@@ -1,6 +1,7 @@
 """An app's secrets, and its other text written so that Berth passes it on unchanged.
 
-Until the documents are written, a secret inside a text is a mark: its name between two NULs.
+While an app is read, a marker stands for each secret inside a text: the secret's name between two
+NUL characters, which no file may hold. `setting` and `command` turn markers into references.
 """
 
 import re
@@ -11,7 +12,7 @@ from placement.importers.credentials import CONNECTION, SECRET_VALUE, is_secret
 from placement.importers.escapes import escaped_argument, escaped_setting
 from placement.importers.fields import Fields
 
-MARK = re.compile("\0([^\0]+)\0")
+MARKER = re.compile("\0([^\0]+)\0")
 URL_PASSWORD = re.compile(r"(://[^/@\s:]{0,256}:)([^/@\s\0]{1,256})(?=@)")
 SECRET_OPTION = re.compile(r"--?[\w.-]{0,60}(pass|password|secret|token|masterauth)", re.IGNORECASE)
 
@@ -25,7 +26,7 @@ class Secrets:
         self.app = app
         self.values: dict[str, str | None] = {}  # None: the user creates it
 
-    def mark(self, name: str, value: str | None, owner: str = "") -> str:
+    def marker(self, name: str, value: str | None, owner: str = "") -> str:
         """Where two values have one name, the later one is also named after its `owner`."""
         name = variable_name(name)[-60:]
         while self.values.setdefault(name, value) != value:
@@ -34,29 +35,29 @@ class Secrets:
 
     def edited(self, text: str, edit: Callable[[str], str]) -> str:
         """Apply `edit` to a text, and to the secrets in it that may hold an address."""
-        for name in MARK.findall(text):
+        for name in MARKER.findall(text):
             if (value := self.values.get(name)) and CONNECTION.search(value):
                 self.values[name] = edit(value)
         return edit(text)
 
     def setting(self, holder: Fields, name: str, text: str, owner: str) -> str | Plain:
         """The value of a variable, or the text of a file."""
-        if MARK.search(text):
-            text = URL_PASSWORD.sub(lambda url: url[1] + self.mark(name, url[2], owner), text)
+        if MARKER.search(text):
+            text = URL_PASSWORD.sub(lambda url: url[1] + self.marker(name, url[2], owner), text)
         elif is_secret(name, text):
-            text = self.mark(name, text, owner)
-        if whole := MARK.fullmatch(text):
+            text = self.marker(name, text, owner)
+        if whole := MARKER.fullmatch(text):
             return {"secret": self._stored(holder, whole[1])}
-        self._check_marks(holder, text)
-        return MARK.sub(
-            lambda mark: f"${{secret:{self._stored(holder, mark[1])}}}", escaped_setting(text)
+        self._check_markers(holder, text)
+        return MARKER.sub(
+            lambda marker: f"${{secret:{self._stored(holder, marker[1])}}}", escaped_setting(text)
         )
 
     def command(self, holder: Fields, words: list[str], env: Plain, owner: str) -> list[str]:
         """A command can take a secret only from a variable, so this adds those to `env`."""
 
-        def from_variable(mark: re.Match[str]) -> str:
-            name, secret = mark[1], {"secret": self._stored(holder, mark[1])}
+        def from_variable(marker: re.Match[str]) -> str:
+            name, secret = marker[1], {"secret": self._stored(holder, marker[1])}
             if env.get(name) != secret:
                 env[name := f"SECRET_{name}"] = secret
             return f"${{{name}}}"
@@ -64,12 +65,12 @@ class Secrets:
         result = []
         for before, word in zip(["", *words], words, strict=False):
             word = self._argument(holder, before, word, owner)
-            self._check_marks(holder, word)
-            result.append(MARK.sub(from_variable, escaped_argument(word)))
+            self._check_markers(holder, word)
+            result.append(MARKER.sub(from_variable, escaped_argument(word)))
         return result
 
     def _argument(self, holder: Fields, before: str, word: str, owner: str) -> str:
-        """With a mark in place of a password that is written out."""
+        """With a marker in place of a password that is written out."""
         if "\0" in word or "$" in word:
             return word
         if re.search(r"\s", word):  # perhaps a script, which a shell must be able to read
@@ -79,13 +80,13 @@ class Secrets:
             return word
         option, equals, value = word.partition("=")
         if equals and value and SECRET_OPTION.fullmatch(option):
-            return f"{option}={self.mark(option.lstrip('-'), value, owner)}"
+            return f"{option}={self.marker(option.lstrip('-'), value, owner)}"
         if word and not word.startswith("-") and SECRET_OPTION.fullmatch(before):
-            return self.mark(before.lstrip("-"), word, owner)
-        return URL_PASSWORD.sub(lambda url: url[1] + self.mark("password", url[2], owner), word)
+            return self.marker(before.lstrip("-"), word, owner)
+        return URL_PASSWORD.sub(lambda url: url[1] + self.marker("password", url[2], owner), word)
 
-    def _check_marks(self, holder: Fields, text: str) -> None:
-        if any(part.endswith("$") for part in MARK.split(text)[:-1:2]):
+    def _check_markers(self, holder: Fields, text: str) -> None:
+        if any(part.endswith("$") for part in MARKER.split(text)[:-1:2]):
             holder.fail("", 'Berth cannot fill in a secret that directly follows a "$".')
 
     def _stored(self, holder: Fields, name: str) -> str:

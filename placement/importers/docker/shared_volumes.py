@@ -22,7 +22,10 @@ def check_sharing(app: App) -> None:
 
 
 def _note_nested_folders(app: App) -> None:
-    """Such as ./logs beside another service's mount of the whole project. Few use both."""
+    """Note a kept folder such as ./logs if another service mounts the whole project.
+
+    That service seldom uses the folder, so this needs no waiver.
+    """
     mounting = {path: each for each in app.containers.values() for path in each.project_paths}
     for container in app.containers.values():
         for path in sorted(container.project_paths.intersection(container.volumes.values())):

@@ -141,7 +141,8 @@ def _leave_to_image(container: Container, mount: Fields, target: str) -> None:
         "What the container writes there is not kept."
     )
     mount.batch.note(mount.source, mount.path, why)
-    # Such a volume only uncovers the image's folder. Kept, it would hide that of each new image.
+    # A volume at node_modules only keeps the mounted source from hiding the image's packages.
+    # As a kept folder, it would hide the packages of every later image.
     for path in filter(DEPENDENCIES.search, list(container.volumes)):
         if path.startswith(f"{target}/"):
             del container.volumes[path]

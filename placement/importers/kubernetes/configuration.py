@@ -17,6 +17,12 @@ def secret_reference(name: str, key: str) -> Plain:
     return {"secret": f"{name}.{key}"}
 
 
+def refuse_missing(holder: Fields, field: str, kind: str, name: str) -> None:
+    """For a ConfigMap or a Secret that a container uses and the files lack."""
+    harm = f"The {kind} {name[:100]} is not among the files, so its values would be missing."
+    holder.refuse(field, harm, f"missing{kind}")
+
+
 class Configuration:
     def __init__(self, config_maps: list[Fields], secrets: list[Fields]) -> None:
         self.objects = {(item.text("kind"), name_of(item)): item for item in config_maps + secrets}

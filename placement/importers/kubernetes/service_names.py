@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from placement.importers.batch import Plain
 from placement.importers.credentials import may_hold_address
 from placement.importers.databases import is_database
+from placement.importers.dependencies import all_needs
 from placement.importers.fields import Fields
 from placement.importers.host_names import HOST_OPTION, HOST_VARIABLE, with_host_names
 from placement.importers.kubernetes.ports import number_in, target_of
@@ -119,13 +120,8 @@ class _Client:
 
     def _is_needed_by(self, name: str) -> bool:
         """Directly, or through other services."""
-        seen, waiting = {name}, [name]
-        while waiting:
-            more = set(self.services[waiting.pop()].get("needs", [])) - seen
-            self.item.batch.count_values(1 + len(more), self.item.source)
-            seen |= more
-            waiting += more
-        return self.document["name"] in seen
+        needs = all_needs(name, lambda each: self.services[each].get("needs", []), self.item)
+        return self.document["name"] in needs
 
 
 def _is_in_url(word: re.Match[str]) -> bool:
@@ -140,7 +136,11 @@ def _container_port(run: Plain, reference: str) -> int | None:
 
 
 def _open_port(item: Fields, client: Plain, needed: Plain) -> None:
-    """From other hosts only a fixed port answers, and one would keep an update from surging."""
+    """Let the client reach the needed service by name.
+
+    Across hosts that takes a fixed port, with which an update cannot start a new instance beside
+    the old one. A stateful service never does so anyway. Any other gets the client on its hosts.
+    """
     run, name = needed["run"], needed["name"]
     has_one_port = "container_port" in run and not run.get("ports")
     if needed.get("stateful") and has_one_port and run["port"] in ("auto", run["container_port"]):

@@ -8,7 +8,12 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from placement.importers.fields import Fields
-from placement.importers.kubernetes.configuration import Configuration, Setting, secret_reference
+from placement.importers.kubernetes.configuration import (
+    Configuration,
+    Setting,
+    refuse_missing,
+    secret_reference,
+)
 from placement.spec.placeholders import SECRET
 from placement.spec.units import parse_quantity
 
@@ -129,10 +134,7 @@ class Variables:
         holder.part(field).skip("optional")
         entries = self.configuration.entries(kind, name)
         if entries is None:
-            harm = (
-                f"The {kind} {name[:100]} is not among the files, so its values would be missing."
-            )
-            holder.refuse(field, harm, f"missing{kind}")
+            refuse_missing(holder, field, kind, name)
         return entries
 
     def _checked(self, holder: Fields, value: Setting) -> Setting:

@@ -5,7 +5,12 @@ from collections.abc import Collection
 
 from placement.importers.batch import Plain, given
 from placement.importers.fields import Fields
-from placement.importers.kubernetes.configuration import Configuration, Setting, secret_reference
+from placement.importers.kubernetes.configuration import (
+    Configuration,
+    Setting,
+    refuse_missing,
+    secret_reference,
+)
 from placement.importers.kubernetes.variables import Variables
 
 FILES = "/berth/files/"  # where a container finds those `run.files` that have relative paths
@@ -99,8 +104,7 @@ def _files(
     if entries is None and kind == "Secret" and items:
         entries = {key: secret_reference(name, key) for key in (i.required("key") for i in items)}
     if entries is None:
-        harm = f"The {kind} {name[:100]} is not among the files, so its values would be missing."
-        volume.refuse("", harm, f"missing{kind}")
+        refuse_missing(volume, "", kind, name)
         mount.skip()
         return {}
     paths = {} if items else {key: key for key in entries}

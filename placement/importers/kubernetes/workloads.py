@@ -64,6 +64,10 @@ def is_workload(item: Fields) -> bool:
     return item.text("kind") in WORKLOADS or _is_argo_rollout(item)
 
 
+def runs_pods(item: Fields) -> bool:
+    return is_workload(item) or item.text("kind") in jobs.KINDS
+
+
 def _is_argo_rollout(item: Fields) -> bool:
     """OpenKruise has a Rollout too, which only adds steps to another workload."""
     return item.text("kind") == "Rollout" and (item.text("apiVersion") or "").startswith(ARGO)
@@ -71,7 +75,7 @@ def _is_argo_rollout(item: Fields) -> bool:
 
 def choose_images(items: list[Fields], images: Mapping[str, str]) -> set[str]:
     """A manifest often has a placeholder that a pipeline replaces. Gives the workloads' names."""
-    found = [item for item in items if is_workload(item) or item.text("kind") in jobs.KINDS]
+    found = list(filter(runs_pods, items))
     for item in found:
         if image := images.get(name_of(item)):
             template = jobs.job_spec(item).part("template")

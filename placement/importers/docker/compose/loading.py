@@ -140,7 +140,7 @@ class Loader:
         self.batch.count_values(1 + len(value or "") // 10, source)
         may_be_secret = set(path[2:4]).intersection(MAY_HOLD_SECRETS)
         if may_be_secret and "\0" not in (value or "") and is_secret(name, value):
-            return self.secrets.mark(name, value, path[1])
+            return self.secrets.marker(name, value, path[1])
         if value is None and name == "PWD" and path[2:3] != ("environment",):
             return "."
         if value is None:

@@ -65,7 +65,7 @@ def _environment(app: App, settings: Fields, variables: dict[str, str]) -> dict[
     for name in written.values:
         value = written.text(name)
         if value is None and name not in variables and is_secret(name, None):
-            value = app.secrets.mark(name, None)
+            value = app.secrets.marker(name, None)
         elif value is None and (value := variables.get(name)) is None:
             app.batch.note(settings.source, name, "Is not set in .env, so it is left out.")
             env.pop(name, None)
@@ -160,8 +160,8 @@ def _read_file(
         text = variables.get(variable)
     if declared.path.startswith("secrets"):
         text = app.attachments.text(path) if path else text
-        container.files[target] = app.secrets.mark(name, text)
+        container.files[target] = app.secrets.marker(name, text)
     elif path:
         add_file(app, container, use, path, target)
     else:
-        container.files[target] = app.secrets.mark(name, None) if text is None else text
+        container.files[target] = app.secrets.marker(name, None) if text is None else text

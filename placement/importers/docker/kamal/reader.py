@@ -252,7 +252,7 @@ class _Reader:
         return f"{'/'.join(filter(None, [server, config.required('image')]))}:{tag}"
 
     def _login(self, registry: Fields, name: str) -> str:
-        """The mark of a secret that holds user:password. A list names one of Kamal's secrets."""
+        """The marker of a secret that holds user:password. A list names one of Kamal's secrets."""
         registry.skip("server")
         user, password = (
             self.secrets.get("".join(registry.texts(key)[:1]))
@@ -265,7 +265,7 @@ class _Reader:
         if not (user and password):
             why = f"The Secret {self.app.name}.{name} must hold user:password."
             self.app.batch.note(registry.source, registry.path, why)
-        return self.app.secrets.mark(name, f"{user}:{password}" if user and password else None)
+        return self.app.secrets.marker(name, f"{user}:{password}" if user and password else None)
 
     def _environment(self, env: Fields) -> dict[str, str]:
         if not env.values.keys() & {"clear", "secret", "tags"}:
@@ -274,7 +274,7 @@ class _Reader:
         values = env.pairs("clear")
         for entry in env.texts("secret"):
             name, _, alias = entry.partition(":")
-            values[name] = self.app.secrets.mark(alias or name, self.secrets.get(alias or name))
+            values[name] = self.app.secrets.marker(alias or name, self.secrets.get(alias or name))
         return values
 
     def _tagged_environment(self, role: Fields, hosts: Hosts) -> dict[str, str]:

@@ -50,7 +50,7 @@ class Steps:
     def approve(self) -> None:
         self.finish_size()
         self._step_for("approve")["approve"] = True
-        self._check_background()  # the approval may come hours later
+        self._check_background()  # again, since the approval may come hours later
 
     def analyse(self, metrics: list[Metric]) -> float:
         """Take each measurement in turn. Returns how long that takes."""
