@@ -43,7 +43,6 @@ MEMORY = re.compile(
     r"(?:(?:in)?([kmgt]i?b|[mg]i?|bytes))?"
 )
 CPU_MODEL = re.compile(r"intel|xeon|amd|epyc|ryzen|\barm|apple|\bi[3579]\b|[gm]hz", re.IGNORECASE)
-MOST_GIBIBYTES = 32_768  # the memory of the largest hosts
 PREFIXES = {"label": "labels", "capacity": "capacity", "score": "scores"}
 HOST_FIELDS = {"host:state": "state", "host:taints": "taints"}
 SECRET = "Not imported: it looks like a secret, and everyone can read labels."
@@ -129,6 +128,11 @@ def read_header(
     """One column for each cell of the header. `sample` holds the first rows below it."""
     values = [[row[n] for row in sample if n < len(row) and row[n]] for n in range(len(header))]
     columns = [_column(index, heading, choices) for index, heading in enumerate(header)]
+    for index in sorted(_load_columns(columns, values)):
+        if columns[index].rank >= 0:
+            columns[index] = _as_label(columns[index])
+            message = "Imported as a label, since it looks like load in percent."
+            batch.note(place, columns[index].title, message)
     for path in ("name", "address", "group", "capacity.cpu", "capacity.memory"):
         candidates = [each for each in columns if each.path == path and not each.verbatim]
         candidates.sort(
@@ -139,10 +143,6 @@ def read_header(
             if columns[column.index].field == "labels":
                 message = f"Imported as a label, not as the host's {column.key or column.field}."
                 batch.note(place, column.title, message)
-    for column in columns:
-        if _holds_mebibytes(column, values[column.index]):
-            columns[column.index] = replace(column, unit="mib")
-            batch.note(place, column.title, 'Read as MiB. If it is not, choose "memory (KiB)".')
     seen: dict[str, Column] = {}
     for column in columns:
         first = seen.setdefault(column.path, column)
@@ -216,19 +216,24 @@ def _fits(column: Column, values: list[str]) -> bool:
     return not values or any(each[0].isdigit() for each in values)
 
 
-def _holds_mebibytes(column: Column, values: list[str]) -> bool:
-    """Hypervisors list memory in MiB, but 2048 or 4096 could also be a large host's GiB."""
-    if column.path != "capacity.memory" or column.unit or column.verbatim:
-        return False
-    sizes = [int(each) for each in values if re.fullmatch("[0-9]{3,6}", each)]
-    is_round = len(sizes) == len(values) and not any(size % 256 for size in sizes)
-    return is_round and max(sizes, default=0) > MOST_GIBIBYTES
+def _load_columns(columns: list[Column], values: list[list[str]]) -> set[int]:
+    """Monitoring exports give percentages in use under "cpu", and then under "memory" too."""
+    percentages = {
+        column.key: (column, numbers)
+        for column in columns
+        if choice_key(column.heading) in ("cpu", "memory", "mem", "ram")
+        if (numbers := _percentages(values[column.index]))
+    }
+    # No host has an odd or fractional number of cores above 16.
+    if "cpu" in percentages and any(each > 16 and each % 2 for each in percentages["cpu"][1]):
+        return {column.index for column, _ in percentages.values()}
+    return set()
 
 
-def _holds_percentages(values: list[str]) -> bool:
-    """Monitoring exports give the load under "cpu". No host has an odd number of cores above 16."""
-    numbers = [float(each) for each in values if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,9})?", each)]
-    return any(number > 16 and number % 2 for number in numbers) and max(numbers) <= 100
+def _percentages(values: list[str]) -> list[float]:
+    """The bare numbers among the values, or none if one of them is above 100."""
+    numbers = [float(each) for each in values if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", each)]
+    return numbers if max(numbers, default=0) <= 100 else []
 
 
 def holds_ips(values: list[str]) -> bool:
@@ -246,8 +251,6 @@ def _unless_outranked(column: Column, best: Column, values: list[str]) -> Column
     if column.rank < 0:
         return column
     if column.key == "cpu" and values and all(map(CPU_MODEL.search, values)):
-        return _as_label(column)
-    if choice_key(column.heading) == "cpu" and _holds_percentages(values):
         return _as_label(column)
     if choice_key(column.heading) == choice_key(best.heading):
         return column  # the best one, or a repeated heading, which the caller rejects

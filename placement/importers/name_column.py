@@ -16,6 +16,22 @@ NEVER_NAMES = re.compile(
 LOGINS = {"root", "admin", "administrator", "Administrator"}
 
 
+def begins_with_a_host(rows: list[list[str]]) -> bool:
+    """A heading is no IP address, and does not resemble the names below it as web1 does web2."""
+    if any(map(as_ip, rows[0])):
+        return True
+    names = [row[0] for row in rows]
+    if len(set(names)) < max(len(names), 2) or not all(map(LOOKS_LIKE_NAME.fullmatch, names)):
+        return False
+    first, *others = map(_name_pattern, names)
+    return first != names[0] and first in others
+
+
+def _name_pattern(name: str) -> str:
+    """web12 gives web#, and web.example.com gives *.example.com."""
+    return f"*.{name.partition('.')[2]}" if name.count(".") > 1 else re.sub("[0-9]+", "#", name)
+
+
 def guess_meanings(rows: list[list[str]]) -> dict[str, str]:
     """For a table without a header: the first column of IP addresses, and names beside it."""
     columns = [list(filter(None, column)) for column in zip_longest(*rows, fillvalue="")]

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 
-from placement.importers.addresses import as_ip
-from placement.importers.batch import Batch, fail
+from placement.importers.batch import HOSTS, Batch, fail
 from placement.importers.columns import (
     Column,
     choice_key,
     field_of,
     read_header,
 )
-from placement.importers.name_column import guess_meanings, only_addresses
+from placement.importers.memory_units import with_memory_unit
+from placement.importers.name_column import begins_with_a_host, guess_meanings, only_addresses
 from placement.importers.rows import Row, RowReader
 
 COLUMNS = 16_384
@@ -75,11 +75,14 @@ class Tables:
         has_names = not any(header) or "name" in {field_of(cell, choices) for cell in header}
         # Without names nothing is imported, so the columns' notes and problems are not wanted.
         batch = self.batch if has_names else Batch()
-        columns = read_header(header, sample, choices, f"{source}, row {number}", batch)
-        self.columns += [(source, each) for each in columns if header[each.index] or each.example]
+        place = f"{source}, row {number}"
+        columns = read_header(header, sample, choices, place, batch)
         has_names = has_names and any(each.field == "name" for each in columns)
+        rest = (row for row in chain(body, filled) if _is_data(row[1], header))
+        data = list(islice(rest, HOSTS + 1)) if has_names else []
+        columns = with_memory_unit(columns, [cells for _, cells in data], place, batch)
+        self.columns += [(source, each) for each in columns if header[each.index] or each.example]
         if has_names:
-            data = (row for row in chain(body, filled) if _is_data(row[1], header))
             RowReader(source, columns, self.batch).add_hosts(data, usual_mark, marks)
         return has_names
 
@@ -87,8 +90,9 @@ class Tables:
         """The header's row number, its cells (all empty if there is none) and the rows below."""
         start = self._header_index([cells for _, cells in top])
         number, header = top[start]
-        # An IP address is never a heading.
-        if not self.has_header or (any(map(as_ip, header)) and not self._known_fields(header)):
+        if not self.has_header or (
+            not self._known_fields(header) and begins_with_a_host([row for _, row in top[start:]])
+        ):
             return top[0][0], [""] * max(len(cells) for _, cells in top), top
         while not header[-1]:
             header = header[:-1]

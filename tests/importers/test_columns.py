@@ -130,6 +130,50 @@ def test_bare_amounts_of_memory_are_mebibytes_only_if_nothing_else_is_likely():
         assert '"memory (GiB)" or "memory (MiB)"' in refusal(f"name,memory\n{cells}", "a.csv")
 
 
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        pytest.param("name,vcpu,memory\na,2,4", "memory (GiB)", id="too small for MiB"),
+        pytest.param("name,cpu,RAM\na,32,128\nb,8,TBD", "memory (GiB)", id="too small per cpu"),
+        pytest.param("name,RAM\na,16\nb,48\nc,512", "memory (GiB)", id="several usual sizes"),
+        pytest.param("name,cores,memory\na,2,2048", "memory (MiB)", id="too large per core"),
+        pytest.param("name,cpu,memory\na,45,88.5", "label:memory", id="load beside cpu load"),
+        pytest.param("name,cpu,memory\na,45,8Gi", "memory", id="an amount beside cpu load"),
+    ],
+)
+def test_the_other_cells_tell_what_bare_memory_is(text, meaning):
+    assert meanings(text)[-1] == meaning
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param("name,CPUs,memory\na,2,2048", id="the cpus may be sockets"),
+        pytest.param("name,cores,memory\na,1,128", id="either unit"),
+        pytest.param("name,cores,memory\na,4,70", id="perhaps percent"),
+        pytest.param("name,cores,memory\na,2,4\nb,2,4096", id="mixed units"),
+        pytest.param(
+            "name,memory\n" + "".join(f"h{n},8\n" for n in range(60)) + "z,8192",
+            id="mixed far down",
+        ),
+    ],
+)
+def test_bare_memory_that_could_be_either_is_refused(text):
+    assert "needs a unit" in refusal(text, "a.csv")
+
+
+@pytest.mark.parametrize("names", [["web1", "db1", "web2"], ["a.example.com", "b.example.com"]])
+def test_a_first_row_that_resembles_the_others_is_a_host(names):
+    text = "".join(f"{name},online\n" for name in names)
+
+    assert [host["name"] for host in hosts(text)] == names
+
+
+@pytest.mark.parametrize("text", ["Asset\nweb1\nweb2", "Column1\nweb1\nweb2", "web1"])
+def test_an_unknown_heading_is_not_taken_for_a_host(text):
+    assert "No header" in refusal(text, "a.csv")
+
+
 def test_a_column_is_read_as_chosen():
     text = "Gerät;Name;Speicher;Cores;Notiz\na;x;32;8;alt"
     chosen = ["gerät=name", "Speicher=memory (GiB)", "Cores=label", "Notiz=ignore"]

@@ -157,3 +157,19 @@ def test_a_waived_grpc_probe_still_checks_its_port():
     run = imported(item, waive=["grpcProbe"]).documents[0]["run"]
 
     assert (run["container_port"], run["health"]["tcp"]) == (9000, True)
+
+
+def test_the_waiver_for_grpc_does_not_drop_a_probe_of_another_port():
+    probes = {"readinessProbe": {"tcpSocket": {"port": 80}}, "livenessProbe": {"grpc": {"port": 9}}}
+
+    assert waivers(deployment(container=probes), waive=["grpcProbe"]) == ["probePort"]
+
+
+def test_one_mounted_key_of_a_missing_secret_is_for_the_user_to_create():
+    mount = {"name": "a", "mountPath": "/etc/db.cnf", "subPath": "cnf"}
+    volume = {"name": "a", "secret": {"secretName": "db"}}
+
+    result = imported(deployment(pod={"volumes": [volume]}, container={"volumeMounts": [mount]}))
+
+    assert result.documents[0]["run"]["files"] == {"/etc/db.cnf": {"secret": "db.cnf"}}
+    assert 'Needs a Secret named "db.cnf"' in str(result.notes)

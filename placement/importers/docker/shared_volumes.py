@@ -16,9 +16,27 @@ def check_sharing(app: App) -> None:
     for (name, _), sharing in users.items():
         if len(sharing) > 1:
             names = ", ".join(dict.fromkeys(each.name for each in sharing))[:200]
-            harm = f"{name[:100]} would not be shared: each mount in {names} gets its own folder."
+            harm = (
+                f"{name[:100]} would not be shared: each mount in {names} gets its own folder. "
+                "To share one, mount a folder of the host by its absolute path."
+            )
             sharing[0].refuse("volumes", harm, "sharedVolume")
+    _check_readers(app)
     _note_nested_folders(app)
+
+
+def _check_readers(app: App) -> None:
+    """A read-only mount becomes a copy, which would miss what another service writes later."""
+    writers = {
+        path: each
+        for each in app.containers.values()
+        for path in each.project_paths.intersection(each.volumes.values())
+    }
+    for container in app.containers.values():
+        for path in sorted(container.project_paths.difference(container.volumes.values())):
+            if writer := writers.get(path):
+                harm = f"{path[:100]} would not be shared, so it lacks what {writer.name} writes."
+                container.refuse("volumes", harm, "sharedVolume")
 
 
 def _note_nested_folders(app: App) -> None:

@@ -12,14 +12,25 @@ Setting = str | Plain  # text, or {"secret": NAME}
 APPLICATION_SECRETS = ("Opaque", "kubernetes.io/basic-auth", "kubernetes.io/ssh-auth")
 
 
-def secret_reference(name: str, key: str) -> Plain:
+def _secret_reference(name: str, key: str) -> Plain:
     """A Berth secret holds one value, so each key of a Kubernetes Secret is one."""
     return {"secret": f"{name}.{key}"}
 
 
+def secret_to_create(holder: Fields, name: str, key: str) -> Plain:
+    """For a key of a Secret that the files lack."""
+    reference = _secret_reference(name, key)
+    why = f'Needs a Secret named "{reference["secret"][:100]}" in the project.'
+    holder.batch.note(holder.source, holder.path, why)
+    return reference
+
+
 def refuse_missing(holder: Fields, field: str, kind: str, name: str) -> None:
     """For a ConfigMap or a Secret that a container uses and the files lack."""
-    harm = f"The {kind} {name[:100]} is not among the files, so its values would be missing."
+    harm = (
+        f"The {kind} {name[:100]} is not among the files, so its values would be missing. "
+        f"Add its file, or the output of `kubectl get {kind.lower()} {name[:100]} -o yaml`."
+    )
     holder.refuse(field, harm, f"missing{kind}")
 
 
@@ -69,7 +80,7 @@ def _add_secrets(secret: Fields) -> dict[str, Setting]:
             secret.batch.reject(secret.source, message, f"data.{key[:100]}")
     references: dict[str, Setting] = {}
     for key, value in (values | plain).items():
-        references[key] = reference = secret_reference(name_of(secret), key)
+        references[key] = reference = _secret_reference(name_of(secret), key)
         head = given(kind="Secret", name=reference["secret"], project=project_of(secret))
         secret.batch.add(head | {"value": value}, secret.source)
     return references

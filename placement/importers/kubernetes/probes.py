@@ -66,18 +66,19 @@ def _check(container: Fields, name: str, port: Port | None, variables: Variables
     http, tcp = probe.part("httpGet"), probe.part("tcpSocket")
     if command := probe.part("exec").texts("command"):
         return {"command": variables.command(probe, command)}
-    if port and port.is_called(probe.part("grpc").text("port")):
-        harm = "Berth has no gRPC check, so it would check only that the port accepts connections."
-        probe.refuse("grpc", harm, "grpcProbe")
-        return {"tcp": True}
+    if not (handler := http or tcp or probe.part("grpc")):
+        probe.fail("", "Needs one of exec, httpGet, tcpSocket and grpc.")
+    if not (port and port.is_called(handler.text("port"))):
+        harm = "Berth checks only the instance's main port, so the service would lack this check."
+        container.refuse(name, harm, "probePort")
+        return {}
     if not (http or tcp):
-        cause, waiver = "Berth checks by HTTP, by TCP or with a command", "grpcProbe"
-    elif not (port and port.is_called((http or tcp).text("port"))):
-        cause, waiver = "Berth checks only the instance's main port", "probePort"
-    else:
-        return _http_check(http, variables) if http else {"tcp": True}
-    container.refuse(name, f"{cause}, so the service would not have this check.", waiver)
-    return {}
+        harm = (
+            "Berth has no gRPC check, so an instance that answers NOT_SERVING would count as "
+            "healthy while its port is open. An exec probe with grpc_health_probe keeps the check."
+        )
+        probe.refuse("grpc", harm, "grpcProbe")
+    return _http_check(http, variables) if http else {"tcp": True}
 
 
 def _http_check(http: Fields, variables: Variables) -> Plain:

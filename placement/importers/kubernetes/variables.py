@@ -12,7 +12,7 @@ from placement.importers.kubernetes.configuration import (
     Configuration,
     Setting,
     refuse_missing,
-    secret_reference,
+    secret_to_create,
 )
 from placement.spec.placeholders import SECRET
 from placement.spec.units import parse_quantity
@@ -160,11 +160,8 @@ class Variables:
         reference = origin.part(field)
         name, key = reference.required("name"), reference.required("key")
         if field == "secretKeyRef" and self.configuration.entries("Secret", name) is None:
-            secret = secret_reference(name, key)
-            origin.note(
-                field, why=f'Needs a Secret named "{secret["secret"][:100]}" in the project.'
-            )
-            return secret
+            reference.skip("optional")
+            return secret_to_create(reference, name, key)
         entries = self._entries(origin, field)
         if entries is not None and key in entries:
             return self._checked(origin, entries[key])

@@ -9,7 +9,7 @@ from placement.importers.kubernetes.configuration import (
     Configuration,
     Setting,
     refuse_missing,
-    secret_reference,
+    secret_to_create,
 )
 from placement.importers.kubernetes.variables import Variables
 
@@ -101,8 +101,11 @@ def _files(
     source.note("defaultMode", why="Not imported: a file is executable if it begins with #!.")
     mount.skip("readOnly")
     entries, items = configuration.entries(kind, name), source.parts("items")
-    if entries is None and kind == "Secret" and items:
-        entries = {key: secret_reference(name, key) for key in (i.required("key") for i in items)}
+    target, part = _target(mount), mount.text("subPath") or ""
+    # Where the pod names a missing Secret's keys, the user can create a Secret for each.
+    keys = [item.required("key") for item in items] or ([part] if part else [])
+    if entries is None and kind == "Secret" and keys:
+        entries = {key: secret_to_create(volume, name, key) for key in keys}
     if entries is None:
         refuse_missing(volume, "", kind, name)
         mount.skip()
@@ -115,7 +118,6 @@ def _files(
             paths[path] = key
         elif not source.flag("optional"):
             item.refuse("", f"{name[:100]} has no such key, so it would be missing.", "missingKey")
-    target, part = _target(mount), mount.text("subPath") or ""
     mount.batch.count_values(
         sum(1 + len(entries[key]) // 100 for key in paths.values()), mount.source
     )
