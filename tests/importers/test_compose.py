@@ -417,6 +417,6 @@ def test_a_port_is_not_kept_twice_when_another_joins_it():
 
 def test_a_read_only_mount_of_a_folder_that_another_service_writes_is_shared():
     reader = {"image": "b", "volumes": ["./logs:/logs:ro"]}
-    files = {"compose.yaml": compose({"volumes": ["./logs:/logs"]}, {"b": reader}), "logs/a": "a"}
+    files = compose({"volumes": ["./logs:/logs"]}, {"b": reader}) | {"logs/a": "a"}
 
     assert [problem.waiver for problem in problems_of(files)] == ["sharedVolume"]
