@@ -66,6 +66,8 @@ def only_addresses(
     return addresses[0] if len(addresses) == 1 and has_no_names else None
 
 
-def _may_be_names(values: list[str]) -> bool:
-    """False for a column of only IP addresses, or of only words such as yes and no."""
-    return not all(as_ip(each) or each.lower() in BOOLEANS for each in values)
+def _may_be_names(cells: list[str]) -> bool:
+    """False for a column that is empty, repeats one value, or has only addresses or yes and no."""
+    values = list(filter(None, cells))
+    repeats_one_value = len(values) > 2 and len(set(values)) == 1
+    return not (repeats_one_value or all(as_ip(v) or v.lower() in BOOLEANS for v in values))

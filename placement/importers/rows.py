@@ -69,6 +69,10 @@ class RowReader:
             return None
         host["name"] = host["name"].strip('"')
         if "address" not in self.titles and as_ip(host["name"]):
+            if PLACEHOLDER.fullmatch(host["name"]):
+                message = f'"{host["name"]}" is not the address of a host.'
+                self.batch.reject(place, message, self.titles["name"])
+                return None
             host["address"] = host["name"]
         return host
 

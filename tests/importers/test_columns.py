@@ -221,6 +221,16 @@ def test_a_host_that_is_known_only_by_its_address_has_it(text):
     assert hosts(text) == [{"kind": "Host", "name": "10.0.0.1", "address": "10.0.0.1"}]
 
 
+def test_a_column_that_is_empty_or_repeats_one_value_holds_no_names():
+    text = "IP,Owner,Remark\n" + "".join(f"10.0.0.{n},ops,\n" for n in (1, 2, 3))
+
+    assert [host["name"] for host in hosts(text)] == ["10.0.0.1", "10.0.0.2", "10.0.0.3"]
+
+
+def test_a_placeholder_for_an_address_names_no_host():
+    assert '"0.0.0.0" is not the address of a host' in refusal("ip\n0.0.0.0", "a.csv")
+
+
 def test_addresses_are_not_the_names_if_another_column_could_be():
     assert "No header" in refusal("Gerät;IP\na;10.0.0.1", "a.csv")
 

@@ -420,3 +420,22 @@ def test_a_read_only_mount_of_a_folder_that_another_service_writes_is_shared():
     files = compose({"volumes": ["./logs:/logs"]}, {"b": reader}) | {"logs/a": "a"}
 
     assert [problem.waiver for problem in problems_of(files)] == ["sharedVolume"]
+
+
+def test_a_later_yaml_document_overrides_an_earlier_one():
+    documents = [
+        "version: '2'",
+        "services: {web: {image: 'web:1', environment: [A=1, B=1]}}",
+        "services: {web: {environment: {B: 2}}}",
+    ]
+
+    found, _ = project({"compose.yaml": "\n---\n".join(documents)})
+
+    assert found["web"]["run"]["env"] == {"A": "1", "B": "2"}
+
+
+@pytest.mark.parametrize("name", ["results", "output", "notebooks"])
+def test_what_a_program_produces_is_kept_even_inside_its_build_context(name):
+    found, _ = project(compose({"build": ".", "volumes": [f"./{name}:/app/{name}"]}))
+
+    assert found["web"]["run"]["volumes"] == [f"/app/{name}"]

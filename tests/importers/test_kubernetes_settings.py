@@ -173,3 +173,19 @@ def test_one_mounted_key_of_a_missing_secret_is_for_the_user_to_create():
 
     assert result.documents[0]["run"]["files"] == {"/etc/db.cnf": {"secret": "db.cnf"}}
     assert 'Needs a Secret named "db.cnf"' in str(result.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_noted"),
+    [
+        ("QUEUE", "amqp://guest:guest@other:5672/", True),
+        ("QUEUE", "amqp://other.default.svc.cluster.local", True),
+        ("BROKERS", "other:9092", True),
+        ("MAIL", "ops@other", False),
+        ("FILES", "s3://other/a", False),
+    ],
+)
+def test_a_host_name_that_no_service_has_is_noted(name, value, is_noted):
+    result = imported(deployment(container={"env": [{"name": name, "value": value}]}))
+
+    assert ("No Service among the files" in str(result.notes)) == is_noted

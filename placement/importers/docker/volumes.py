@@ -11,7 +11,7 @@ from placement.importers.fields import Fields
 # A folder with such a name, inside the container or outside, is taken to be written by the program.
 DATA = re.compile(
     r"^/var/(lib|log)/|^/config$|(^|[/_.-])(\w*data|db|database|storage|uploads?|media|logs?|cache"
-    r"|backups?|downloads|letsencrypt|volumes?)(/|$)"
+    r"|backups?|downloads|letsencrypt|volumes?|results|outputs?|notebooks)(/|$)"
 )
 NEVER_DATA = re.compile(r"/docker-entrypoint|\w\.[A-Za-z]\w{0,7}$")  # scripts, and single files
 # These hold what the program reads, even under a folder such as ./database.

@@ -14,6 +14,7 @@ from placement.importers.kubernetes.routing import Routing
 
 WAIVER = "serviceName"
 CLUSTER_NAME = re.compile(r"(?!localhost$)[a-z][a-z0-9-]*(\.[a-z0-9.-]+\.svc(\.cluster\.local)?)?")
+URL_START = re.compile(r"\b(?P<scheme>\w++)://([^/\s]*@)?$")  # with any login
 PORT = re.compile(r":([0-9]{1,5})\b")
 
 
@@ -69,7 +70,7 @@ class _Client:
         def workload(word: re.Match[str]) -> str:
             if name := self._workload(word):
                 return name
-            if not is_secret and _is_in_url(word):
+            if not is_secret and (_is_in_url(word) or (is_host and _has_port(word))):
                 self._note_unknown(word[0])
             return word[0]
 
@@ -125,9 +126,13 @@ class _Client:
 
 
 def _is_in_url(word: re.Match[str]) -> bool:
-    """A bucket's name stands where a host's would."""
-    before = word.string[max(word.start() - 5, 0) : word.start()]
-    return before.endswith("://") and before not in ("s3://", "gs://")
+    """In the URL of a bucket, the bucket's name stands where a host's would."""
+    start = URL_START.search(word.string[max(word.start() - 400, 0) : word.start()])
+    return bool(start and start["scheme"] not in ("s3", "gs"))
+
+
+def _has_port(word: re.Match[str]) -> bool:
+    return bool(PORT.match(word.string, word.end()))
 
 
 def _container_port(run: Plain, reference: str) -> int | None:

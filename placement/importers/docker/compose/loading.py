@@ -2,6 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from placement.importers.batch import Batch, Plain, fail
@@ -27,7 +28,8 @@ class Unset(NamedTuple):
     reference: Reference
 
 
-def parsed(attachments: Attachments, path: str, named_by: str) -> Plain:
+def parsed(attachments: Attachments, path: str, named_by: str) -> list[Plain]:
+    """The file's YAML documents. Each overrides those before it, as a further file would."""
     text = attachments.text(path)
     if text is None:
         fail(named_by, f"Needs {path[:200]}, which is not among the files.")
@@ -38,10 +40,13 @@ def parsed(attachments: Attachments, path: str, named_by: str) -> Plain:
         return Tagged(tag, value)
 
     values = read_values(text.encode(), path, tagged, BOOLEANS)
-    if len(values) != 1 or not isinstance(values[0], dict):
-        fail(path, "A Compose file is one mapping, with its `services`.")
-    model: Plain = values[0]
-    # The first version of the format had only the services.
+    if not values or not all(isinstance(each, dict) for each in values):
+        fail(path, "A Compose file is a mapping, with its `services`.")
+    return list(map(_with_services_key, values))
+
+
+def _with_services_key(model: Plain) -> Plain:
+    """The first version of the format had only the services, at the top."""
     is_first_version = "services" not in model and all(
         isinstance(each, dict) and each.keys() & {"image", "build"} for each in model.values()
     )
@@ -96,10 +101,16 @@ class Loader:
 
     def _file(self, path: str, named_by: str) -> Plain:
         if path not in self.loaded:
-            written = parsed(self.attachments, path, named_by)
-            model = self._interpolated(written, path, ())
-            self.loaded[path] = long_forms(Fields(model, path, self.batch))
+            documents = (
+                long_forms(Fields(self._interpolated(each, path, ()), path, self.batch))
+                for each in parsed(self.attachments, path, named_by)
+            )
+            self.loaded[path] = reduce(partial(self._overridden, path), documents)
         return self.loaded[path]
+
+    def _overridden(self, path: str, base: Plain, override: Plain) -> Plain:
+        self.batch.count_values(len(str(base)) // 10, path)
+        return dict(merged(base, override))
 
     def _extended(self, path: str, name: str, depth: int) -> Any:
         service = self.loaded[path]["services"][name]

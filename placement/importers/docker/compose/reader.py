@@ -96,7 +96,7 @@ def _named_files(value: Any, key: str = "") -> list[str]:
 
 
 def _app_name(paths: list[str], attachments: Attachments, variables: dict[str, str]) -> str:
-    written = [parsed(attachments, path, path).get("name") for path in paths]
+    written = [each.get("name") for path in paths for each in parsed(attachments, path, path)]
     name = next((each for each in reversed(written) if isinstance(each, str)), "")
     try:
         name = interpolate(name, variables, lambda reference: reference.value or "")
