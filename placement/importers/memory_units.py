@@ -55,8 +55,8 @@ def _cell(row: list[str], column: Column) -> str:
 
 def _number(row: list[str], column: Column) -> int:
     """0 for a cell that is not a whole number."""
-    cell = _cell(row, column)
-    return int(cell) if re.fullmatch("[0-9]{1,6}", cell) else 0
+    whole = re.fullmatch("([0-9]{1,6})(?:[.,]00?)?", _cell(row, column))
+    return int(whole[1]) if whole else 0
 
 
 def _is_usual_size(size: int) -> bool:

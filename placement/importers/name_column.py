@@ -16,11 +16,8 @@ NEVER_NAMES = re.compile(
 LOGINS = {"root", "admin", "administrator", "Administrator"}
 
 
-def begins_with_a_host(rows: list[list[str]]) -> bool:
-    """A heading is no IP address, and does not resemble the names below it as web1 does web2."""
-    if any(map(as_ip, rows[0])):
-        return True
-    names = [row[0] for row in rows]
+def begins_with_a_host(names: list[str]) -> bool:
+    """Whether a column's first cell resembles one below it, as web1 does web2. No heading does."""
     if len(set(names)) < max(len(names), 2) or not all(map(LOOKS_LIKE_NAME.fullmatch, names)):
         return False
     first, *others = map(_name_pattern, names)

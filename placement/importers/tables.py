@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 
+from placement.importers.addresses import as_ip
 from placement.importers.batch import HOSTS, Batch, fail
 from placement.importers.columns import (
     Column,
@@ -90,9 +91,9 @@ class Tables:
         """The header's row number, its cells (all empty if there is none) and the rows below."""
         start = self._header_index([cells for _, cells in top])
         number, header = top[start]
-        if not self.has_header or (
-            not self._known_fields(header) and begins_with_a_host([row for _, row in top[start:]])
-        ):
+        # An IP address is never a heading.
+        is_host = any(map(as_ip, header)) or begins_with_a_host([cells[0] for _, cells in top])
+        if not self.has_header or (is_host and not self._known_fields(header)):
             return top[0][0], [""] * max(len(cells) for _, cells in top), top
         while not header[-1]:
             header = header[:-1]

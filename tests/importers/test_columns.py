@@ -134,6 +134,7 @@ def test_bare_amounts_of_memory_are_mebibytes_only_if_nothing_else_is_likely():
     ("text", "meaning"),
     [
         pytest.param("name,vcpu,memory\na,2,4", "memory (GiB)", id="too small for MiB"),
+        pytest.param("name,vcpu,memory\na,2.0,4.0", "memory (GiB)", id="with a decimal point"),
         pytest.param("name,cpu,RAM\na,32,128\nb,8,TBD", "memory (GiB)", id="too small per cpu"),
         pytest.param("name,RAM\na,16\nb,48\nc,512", "memory (GiB)", id="several usual sizes"),
         pytest.param("name,cores,memory\na,2,2048", "memory (MiB)", id="too large per core"),
@@ -169,7 +170,9 @@ def test_a_first_row_that_resembles_the_others_is_a_host(names):
     assert [host["name"] for host in hosts(text)] == names
 
 
-@pytest.mark.parametrize("text", ["Asset\nweb1\nweb2", "Column1\nweb1\nweb2", "web1"])
+@pytest.mark.parametrize(
+    "text", ["Asset\nweb1\nweb2", "Column1\nweb1\nweb2", "web1", "Title\nweb1,a\nweb2,b"]
+)
 def test_an_unknown_heading_is_not_taken_for_a_host(text):
     assert "No header" in refusal(text, "a.csv")
 
