@@ -5,12 +5,10 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import zip_longest
 
 from placement.importers.addresses import addresses_in, as_ip
 from placement.importers.batch import Batch, fail
 from placement.importers.credentials import looks_secret, names_a_secret
-from placement.importers.fields import BOOLEANS
 
 # Headings in lower case, without spaces or punctuation. If a table has several for one field,
 # the earliest in its list is used, and the other columns become labels.
@@ -45,12 +43,6 @@ MEMORY = re.compile(
     r"(?:(?:in)?([kmgt]i?b|[mg]i?|bytes))?"
 )
 CPU_MODEL = re.compile(r"intel|xeon|amd|epyc|ryzen|\barm|apple|\bi[3579]\b|[gm]hz", re.IGNORECASE)
-LOOKS_LIKE_NAME = re.compile(r"[A-Za-z][\w.-]*")
-NEVER_NAMES = re.compile(
-    r"(ssh_?)?(user_?(name)?|login|port)|os|role|env(ironment)?|status|enabled|location|zone"
-)
-MOST_GIBIBYTES = 32_768  # the memory of the largest hosts
-LOGINS = {"root", "admin", "administrator", "Administrator"}
 PREFIXES = {"label": "labels", "capacity": "capacity", "score": "scores"}
 HOST_FIELDS = {"host:state": "state", "host:taints": "taints"}
 SECRET = "Not imported: it looks like a secret, and everyone can read labels."
@@ -130,46 +122,17 @@ def is_label_heading(heading: str) -> bool:
     return (column.field, column.key) == ("labels", heading)
 
 
-def guess_meanings(rows: list[list[str]]) -> dict[str, str]:
-    """For a table without a header: the first column of IP addresses, and names beside it."""
-    columns = [list(filter(None, column)) for column in zip_longest(*rows, fillvalue="")]
-    address = next((index for index, cells in enumerate(columns) if _holds_ips(cells)), None)
-    name = 0
-    if address == 0 and len(columns) > 1 and all(map(LOOKS_LIKE_NAME.fullmatch, columns[1])):
-        name = 1 if len(set(columns[1])) == len(columns[0]) else 0
-    # What follows a column of logins is likely their passwords, and everyone can read labels.
-    logins = [index for index, cells in enumerate(columns[:-1]) if LOGINS.intersection(cells)]
-    meanings: dict[int | None, str] = {index + 1: "ignore" for index in logins}
-    meanings |= {address: "address", name: "name"}
-    return {
-        f"column {column_letters(index).lower()}": meaning
-        for index, meaning in meanings.items()
-        if columns and index is not None
-        if meaning == "ignore" or not all(map(str.isdigit, columns[index]))
-    }
-
-
-def only_addresses(
-    header: list[str], sample: list[list[str]], choices: Mapping[str, str]
-) -> str | None:
-    """The heading of the addresses, if no other column could hold the hosts' names."""
-    fields = {cell: field_of(cell, choices) for cell in header}
-    addresses = [cell for cell, field in fields.items() if field == "address"]
-    others = [
-        _label_key(cell)
-        for index, cell in enumerate(header)
-        if not fields[cell] and _may_be_names([row[index] for row in sample if index < len(row)])
-    ]
-    has_no_names = all(NEVER_NAMES.fullmatch(each) or names_a_secret(each) for each in others)
-    return addresses[0] if len(addresses) == 1 and has_no_names else None
-
-
 def read_header(
     header: list[str], sample: list[list[str]], choices: Mapping[str, str], place: str, batch: Batch
 ) -> list[Column]:
     """One column for each cell of the header. `sample` holds the first rows below it."""
     values = [[row[n] for row in sample if n < len(row) and row[n]] for n in range(len(header))]
     columns = [_column(index, heading, choices) for index, heading in enumerate(header)]
+    for index in sorted(_load_columns(columns, values)):
+        if columns[index].rank >= 0:
+            columns[index] = _as_label(columns[index])
+            message = "Imported as a label, since it looks like load in percent."
+            batch.note(place, columns[index].title, message)
     for path in ("name", "address", "group", "capacity.cpu", "capacity.memory"):
         candidates = [each for each in columns if each.path == path and not each.verbatim]
         candidates.sort(
@@ -180,10 +143,6 @@ def read_header(
             if columns[column.index].field == "labels":
                 message = f"Imported as a label, not as the host's {column.key or column.field}."
                 batch.note(place, column.title, message)
-    for column in columns:
-        if _holds_mebibytes(column, values[column.index]):
-            columns[column.index] = replace(column, unit="mib")
-            batch.note(place, column.title, 'Read as MiB. If it is not, choose "memory (KiB)".')
     seen: dict[str, Column] = {}
     for column in columns:
         first = seen.setdefault(column.path, column)
@@ -195,11 +154,7 @@ def read_header(
             batch.note(place, column.title, f'{SECRET} To keep it, head it "label:{column.key}".')
     if "address" not in seen or not values[seen["address"].index]:
         for column in columns:
-            if (
-                column.field == "labels"
-                and not column.verbatim
-                and _holds_ips(values[column.index])
-            ):
+            if column.field == "labels" and not column.verbatim and holds_ips(values[column.index]):
                 message = (
                     "Imported as a label. If these are the hosts' addresses, read it as address."
                 )
@@ -226,7 +181,7 @@ def _recognized(heading: str) -> Column | None:
         return Column(0, heading, PREFIXES[prefix.lower()], rest.strip(), verbatim=True)
     if heading.lower() in HOST_FIELDS:
         return Column(0, heading, HOST_FIELDS[heading.lower()], verbatim=True)
-    word = re.sub(r"[\W_]", "", _label_key(heading))
+    word = re.sub(r"[\W_]", "", label_key(heading))
     if memory := MEMORY.fullmatch(re.sub(r"^([mg]i?b)(?:of)?(.+)", r"\2\1", word)):
         rank = 0 if word.startswith("memory") else 1
         return Column(0, heading, "capacity", "memory", memory[1] or "", rank=rank)
@@ -237,7 +192,7 @@ def _recognized(heading: str) -> Column | None:
     return Column(0, heading, field, key, rank=rank)
 
 
-def _label_key(heading: str) -> str:
+def label_key(heading: str) -> str:
     """A heading as a label's key: "Rack Unit" is rack_unit, and "Région" is region."""
     letters = unicodedata.normalize("NFKD", heading[:400].casefold().replace("%", " percent "))
     bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
@@ -245,10 +200,10 @@ def _label_key(heading: str) -> str:
 
 
 def _as_label(column: Column) -> Column:
-    key = _label_key(column.heading)
+    key = label_key(column.heading)
     if not key or not key.isascii():
         key = f"column_{column_letters(column.index).lower()}"
-    is_secret = names_a_secret(_label_key(column.heading))
+    is_secret = names_a_secret(label_key(column.heading))
     return Column(column.index, column.heading, "" if is_secret else "labels", key)
 
 
@@ -261,27 +216,27 @@ def _fits(column: Column, values: list[str]) -> bool:
     return not values or any(each[0].isdigit() for each in values)
 
 
-def _holds_mebibytes(column: Column, values: list[str]) -> bool:
-    """Hypervisors list memory in MiB, but 2048 or 4096 could also be a large host's GiB."""
-    if column.path != "capacity.memory" or column.unit or column.verbatim:
-        return False
-    sizes = [int(each) for each in values if re.fullmatch("[0-9]{3,6}", each)]
-    is_round = len(sizes) == len(values) and not any(size % 256 for size in sizes)
-    return is_round and max(sizes, default=0) > MOST_GIBIBYTES
+def _load_columns(columns: list[Column], values: list[list[str]]) -> set[int]:
+    """Monitoring exports give percentages in use under "cpu", and then under "memory" too."""
+    percentages = {
+        column.key: (column, numbers)
+        for column in columns
+        if choice_key(column.heading) in ("cpu", "memory", "mem", "ram")
+        if (numbers := _percentages(values[column.index]))
+    }
+    # No host has an odd or fractional number of cores above 16.
+    if "cpu" in percentages and any(each > 16 and each % 2 for each in percentages["cpu"][1]):
+        return {column.index for column, _ in percentages.values()}
+    return set()
 
 
-def _holds_percentages(values: list[str]) -> bool:
-    """Monitoring exports give the load under "cpu". No host has an odd number of cores above 16."""
-    numbers = [float(each) for each in values if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,9})?", each)]
-    return any(number > 16 and number % 2 for number in numbers) and max(numbers) <= 100
+def _percentages(values: list[str]) -> list[float]:
+    """The bare numbers among the values, or none if one of them is above 100."""
+    numbers = [float(each) for each in values if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", each)]
+    return numbers if max(numbers, default=0) <= 100 else []
 
 
-def _may_be_names(values: list[str]) -> bool:
-    """False for a column of only IP addresses, or of only words such as yes and no."""
-    return not all(as_ip(each) or each.lower() in BOOLEANS for each in values)
-
-
-def _holds_ips(values: list[str]) -> bool:
+def holds_ips(values: list[str]) -> bool:
     return any(map(as_ip, values[:5]))
 
 
@@ -296,8 +251,6 @@ def _unless_outranked(column: Column, best: Column, values: list[str]) -> Column
     if column.rank < 0:
         return column
     if column.key == "cpu" and values and all(map(CPU_MODEL.search, values)):
-        return _as_label(column)
-    if choice_key(column.heading) == "cpu" and _holds_percentages(values):
         return _as_label(column)
     if choice_key(column.heading) == choice_key(best.heading):
         return column  # the best one, or a repeated heading, which the caller rejects

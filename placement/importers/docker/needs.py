@@ -1,13 +1,15 @@
-"""Which containers reach which. Docker gives each all names, and Berth those in its `needs`."""
+"""Works out each container's `needs`.
+
+Under Docker a container resolves every other container's name. Under Berth it resolves only those
+in its `needs`, so the names that its variables, commands and files use must be added there.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
 from functools import partial
 
+from placement.importers.credentials import may_hold_address
+from placement.importers.dependencies import all_needs
 from placement.importers.docker.containers import App, Container
-from placement.importers.docker.secrets import may_hold_address
-from placement.importers.docker.volumes import host_folders
 from placement.importers.host_names import HOST_OPTION, HOST_VARIABLE, with_host_names
 
 
@@ -38,7 +40,7 @@ def _add_built_in_need(app: App, database: Container) -> None:
         may_use = not users or bool(code & _origins(other))
         if not may_use or other.is_database or database.name in other.needs:
             continue
-        if other.networks & database.networks and not reaches(app, database, other):
+        if other.networks & database.networks and not depends_on(app, database, other):
             other.needs.append(database.name)
 
 
@@ -48,89 +50,17 @@ def _origins(container: Container) -> set[str]:
     return {container.image, *([f"./{context}"] if context else [])}
 
 
-def reaches(app: App, start: Container, goal: Container) -> bool:
-    """Whether it needs the other, directly or through others."""
-    seen, waiting = {start.name}, [start]
-    while waiting:
-        more = set(waiting.pop().needs) - seen
-        app.batch.count_values(1 + len(more) // 10, app.source)
-        seen |= more
-        waiting += (app.containers[name] for name in more)
-    return goal.name in seen
-
-
-def keep_together(app: App) -> None:
-    """Only on its own host does a container reach all of another's ports, as under Compose."""
-    groups = list(_groups(app))
-    _note_separate_groups(app, groups)
-    for group in groups:
-        # The others wait for the first to be placed, so it must not wait for them.
-        free = [each for each in group if not each.needs and each.count and not each.is_job]
-        if len(group) < 2 or not free:
-            continue
-        first = max(free, key=lambda each: (each.count == 1, bool(each.volumes), each.is_database))
-        for each in group:
-            if each is not first and each.count is not None:
-                beside = [first.name, *(each.needs if first.count != 1 else [])]
-                each.placement["beside"] = list(dict.fromkeys(beside))
-            elif each.needs:
-                harm = "From other hosts, it would reach only the published ports of its needs."
-                each.refuse("deploy.mode", harm, "otherHosts")
-        why = (
-            f"{', '.join(each.name for each in group)[:300]} share a host. Each reaches by name "
-            "only the services in its `needs`, so add any that its image names to depends_on."
-        )
-        app.batch.note(app.source, "", why)
-
-
-def check_fixed_hosts(app: App) -> None:
-    """Where the file names the hosts, a needed container may be on none of its client's."""
-    for container in app.containers.values():
-        for other in (app.containers[name] for name in container.needs):
-            own, others = container.placement["hosts"], other.placement["hosts"]
-            if other.is_database and not (set(own) & set(others) or _is_published(other)):
-                harm = (
-                    f"From {own[0][:100]} it would not reach {other.name}, which publishes no port "
-                    f"on {others[0][:100]}. If these are one host, spell them alike."
-                )
-                container.refuse("hosts", harm, "otherHosts")
-
-
-def _is_published(container: Container) -> bool:
-    return any(not port.startswith("127.") for port in container.settings.texts("ports"))
-
-
-def _note_separate_groups(app: App, groups: list[list[Container]]) -> None:
-    networks = Counter(
-        name for group in groups for name in {name for each in group for name in each.networks}
+def depends_on(app: App, start: Container, goal: Container) -> bool:
+    """Whether `start` needs `goal`, directly or through others."""
+    return goal.name in all_needs(
+        start.name, lambda name: app.containers[name].needs, start.settings
     )
-    if max(networks.values(), default=0) > 1:
-        names = ", ".join(group[0].name for group in groups)[:300]
-        why = (
-            f"{names} do not reach each other by name, and may run on different hosts. "
-            "If an image has another service's name built in, add that to depends_on."
-        )
-        app.batch.note(app.source, "", why)
-
-
-def _groups(app: App) -> Iterator[list[Container]]:
-    """The sets of containers that are connected by needs, or by a folder of their host."""
-    groups = {name: {name} for name in app.containers}
-    first_users: dict[str, str] = {}
-    for container in app.containers.values():
-        sharing = [first_users.setdefault(each, container.name) for each in host_folders(container)]
-        for name in (*container.needs, *sharing):
-            if name not in groups[container.name]:
-                both = groups[container.name] | groups[name]
-                groups.update(dict.fromkeys(both, both))
-    for names in {min(group): group for group in groups.values()}.values():
-        yield [each for each in app.containers.values() if each.name in names]
 
 
 def _add_need(app: App, container: Container, other: Container, place: str) -> None:
     if other.name in container.needs or not container.networks & other.networks:
         return
-    if not reaches(app, other, container):
+    if not depends_on(app, other, container):
         container.needs.append(other.name)
     elif container.is_database or _is_shared(app, container, place):
         container.note(place, f"Names {other.name}, which this service cannot reach by name.")

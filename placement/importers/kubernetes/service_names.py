@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 
 from placement.importers.batch import Plain
+from placement.importers.credentials import may_hold_address
 from placement.importers.databases import is_database
-from placement.importers.docker.secrets import may_hold_address
+from placement.importers.dependencies import all_needs
 from placement.importers.fields import Fields
 from placement.importers.host_names import HOST_OPTION, HOST_VARIABLE, with_host_names
 from placement.importers.kubernetes.ports import number_in, target_of
@@ -13,6 +14,7 @@ from placement.importers.kubernetes.routing import Routing
 
 WAIVER = "serviceName"
 CLUSTER_NAME = re.compile(r"(?!localhost$)[a-z][a-z0-9-]*(\.[a-z0-9.-]+\.svc(\.cluster\.local)?)?")
+URL_START = re.compile(r"\b(?P<scheme>\w++)://([^/\s]*@)?$")  # with any login
 PORT = re.compile(r":([0-9]{1,5})\b")
 
 
@@ -68,7 +70,7 @@ class _Client:
         def workload(word: re.Match[str]) -> str:
             if name := self._workload(word):
                 return name
-            if not is_secret and _is_in_url(word):
+            if not is_secret and (_is_in_url(word) or (is_host and _has_port(word))):
                 self._note_unknown(word[0])
             return word[0]
 
@@ -119,19 +121,18 @@ class _Client:
 
     def _is_needed_by(self, name: str) -> bool:
         """Directly, or through other services."""
-        seen, waiting = {name}, [name]
-        while waiting:
-            more = set(self.services[waiting.pop()].get("needs", [])) - seen
-            self.item.batch.count_values(1 + len(more), self.item.source)
-            seen |= more
-            waiting += more
-        return self.document["name"] in seen
+        needs = all_needs(name, lambda each: self.services[each].get("needs", []), self.item)
+        return self.document["name"] in needs
 
 
 def _is_in_url(word: re.Match[str]) -> bool:
-    """A bucket's name stands where a host's would."""
-    before = word.string[max(word.start() - 5, 0) : word.start()]
-    return before.endswith("://") and before not in ("s3://", "gs://")
+    """In the URL of a bucket, the bucket's name stands where a host's would."""
+    start = URL_START.search(word.string[max(word.start() - 400, 0) : word.start()])
+    return bool(start and start["scheme"] not in ("s3", "gs"))
+
+
+def _has_port(word: re.Match[str]) -> bool:
+    return bool(PORT.match(word.string, word.end()))
 
 
 def _container_port(run: Plain, reference: str) -> int | None:
@@ -140,7 +141,11 @@ def _container_port(run: Plain, reference: str) -> int | None:
 
 
 def _open_port(item: Fields, client: Plain, needed: Plain) -> None:
-    """From other hosts only a fixed port answers, and one would keep an update from surging."""
+    """Let the client reach the needed service by name.
+
+    Across hosts that takes a fixed port, with which an update cannot start a new instance beside
+    the old one. A stateful service never does so anyway. Any other gets the client on its hosts.
+    """
     run, name = needed["run"], needed["name"]
     has_one_port = "container_port" in run and not run.get("ports")
     if needed.get("stateful") and has_one_port and run["port"] in ("auto", run["container_port"]):

@@ -8,7 +8,12 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from placement.importers.fields import Fields
-from placement.importers.kubernetes.configuration import Configuration, Setting, secret_reference
+from placement.importers.kubernetes.configuration import (
+    Configuration,
+    Setting,
+    refuse_missing,
+    secret_to_create,
+)
 from placement.spec.placeholders import SECRET
 from placement.spec.units import parse_quantity
 
@@ -129,10 +134,7 @@ class Variables:
         holder.part(field).skip("optional")
         entries = self.configuration.entries(kind, name)
         if entries is None:
-            harm = (
-                f"The {kind} {name[:100]} is not among the files, so its values would be missing."
-            )
-            holder.refuse(field, harm, f"missing{kind}")
+            refuse_missing(holder, field, kind, name)
         return entries
 
     def _checked(self, holder: Fields, value: Setting) -> Setting:
@@ -158,11 +160,8 @@ class Variables:
         reference = origin.part(field)
         name, key = reference.required("name"), reference.required("key")
         if field == "secretKeyRef" and self.configuration.entries("Secret", name) is None:
-            secret = secret_reference(name, key)
-            origin.note(
-                field, why=f'Needs a Secret named "{secret["secret"][:100]}" in the project.'
-            )
-            return secret
+            reference.skip("optional")
+            return secret_to_create(reference, name, key)
         entries = self._entries(origin, field)
         if entries is not None and key in entries:
             return self._checked(origin, entries[key])

@@ -2,12 +2,14 @@
 
 import posixpath
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from placement.importers.batch import Batch, Plain, fail
+from placement.importers.credentials import is_secret
 from placement.importers.docker.attachments import Attachments, joined
 from placement.importers.docker.compose.forms import Tagged, long_forms, merged, untagged
-from placement.importers.docker.secrets import Secrets, is_secret
+from placement.importers.docker.secrets import Secrets
 from placement.importers.docker.variables import Reference, interpolate, read_dotenv
 from placement.importers.fields import Fields
 from placement.spec import limits
@@ -26,7 +28,8 @@ class Unset(NamedTuple):
     reference: Reference
 
 
-def parsed(attachments: Attachments, path: str, named_by: str) -> Plain:
+def parsed(attachments: Attachments, path: str, named_by: str) -> list[Plain]:
+    """The file's YAML documents. Each overrides those before it, as a further file would."""
     text = attachments.text(path)
     if text is None:
         fail(named_by, f"Needs {path[:200]}, which is not among the files.")
@@ -37,10 +40,13 @@ def parsed(attachments: Attachments, path: str, named_by: str) -> Plain:
         return Tagged(tag, value)
 
     values = read_values(text.encode(), path, tagged, BOOLEANS)
-    if len(values) != 1 or not isinstance(values[0], dict):
-        fail(path, "A Compose file is one mapping, with its `services`.")
-    model: Plain = values[0]
-    # The first version of the format had only the services.
+    if not values or not all(isinstance(each, dict) for each in values):
+        fail(path, "A Compose file is a mapping, with its `services`.")
+    return list(map(_with_services_key, values))
+
+
+def _with_services_key(model: Plain) -> Plain:
+    """The first version of the format had only the services, at the top."""
     is_first_version = "services" not in model and all(
         isinstance(each, dict) and each.keys() & {"image", "build"} for each in model.values()
     )
@@ -95,10 +101,16 @@ class Loader:
 
     def _file(self, path: str, named_by: str) -> Plain:
         if path not in self.loaded:
-            written = parsed(self.attachments, path, named_by)
-            model = self._interpolated(written, path, ())
-            self.loaded[path] = long_forms(Fields(model, path, self.batch))
+            documents = (
+                long_forms(Fields(self._interpolated(each, path, ()), path, self.batch))
+                for each in parsed(self.attachments, path, named_by)
+            )
+            self.loaded[path] = reduce(partial(self._overridden, path), documents)
         return self.loaded[path]
+
+    def _overridden(self, path: str, base: Plain, override: Plain) -> Plain:
+        self.batch.count_values(len(str(base)) // 10, path)
+        return dict(merged(base, override))
 
     def _extended(self, path: str, name: str, depth: int) -> Any:
         service = self.loaded[path]["services"][name]
@@ -139,7 +151,7 @@ class Loader:
         self.batch.count_values(1 + len(value or "") // 10, source)
         may_be_secret = set(path[2:4]).intersection(MAY_HOLD_SECRETS)
         if may_be_secret and "\0" not in (value or "") and is_secret(name, value):
-            return self.secrets.mark(name, value, path[1])
+            return self.secrets.marker(name, value, path[1])
         if value is None and name == "PWD" and path[2:3] != ("environment",):
             return "."
         if value is None:
