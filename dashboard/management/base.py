@@ -7,7 +7,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 
-from dashboard.server.warm_up import share_one_heap
+from dashboard.server.warm_up import keep_the_heap_small
 from placement.errors import Refused
 from placement.spec.errors import Invalid
 
@@ -33,7 +33,7 @@ class ServerCommand(BaseCommand):
         # Held requests and the cache are many long-lived objects, which each full collection walks.
         gc.freeze()
         gc.set_threshold(50_000, 20, 20)
-        share_one_heap()
+        keep_the_heap_small()
         try:
             return super().execute(*args, **options)
         except (Refused, Invalid, OperationalError, OSError) as error:

@@ -9,17 +9,23 @@ from django.urls import get_resolver
 
 from placement.spec.documents import parse_documents
 
-M_ARENA_MAX = -8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 SAMPLES = [
     {"kind": "Host", "name": "sample"},
     {"kind": "Service", "name": "sample", "count": 1, "run": {"command": ["sample"]}},
 ]
 
 
-def share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each stays as large as it has ever been."""
+def keep_the_heap_small() -> None:
+    """glibc gives threads heaps of their own, and each stays as large as it has ever been.
+
+    With these settings they share one, and a buffer of 512 KiB or more is returned after use.
+    """
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_ARENA_MAX, 1)
+        mallopt(M_MMAP_THRESHOLD, 2**19)
+        mallopt(M_TRIM_THRESHOLD, 2**23)  # or it would shrink and grow after every query
 
 
 def warm_up() -> None:

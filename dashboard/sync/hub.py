@@ -38,7 +38,7 @@ class Known:
     seat: str = ""
     orders_version: int = 0
     uploads: tuple[int, frozenset[tuple[str, str]]] | None = None  # in the orders of a version
-    held: set[asyncio.Future[None]] = field(default_factory=set)
+    held: list[asyncio.Future[None]] = field(default_factory=list)
 
     def release(self) -> None:
         for future in self.held:
@@ -119,12 +119,12 @@ class Hub:
         loop = asyncio.get_running_loop()
         future = loop.create_future()
         timer = loop.call_later(HOLD, _resolve, future)
-        agent.held.add(future)
+        agent.held.append(future)
         try:
             await future
         finally:
             timer.cancel()
-            agent.held.discard(future)
+            agent.held.remove(future)
 
     def _known(self, agent_id: int) -> Known:
         return self.by_id.get(agent_id) or self.by_id.setdefault(agent_id, Known(agent_id))

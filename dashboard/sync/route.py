@@ -107,7 +107,8 @@ class AgentRoute:
             return {"program": _encoded_program()}
         address = (scope.get("client") or [""])[0][:64]
         if action == "orders":
-            return await self._poll(agent, await _read(receive, Poll), address)
+            seen = await self._take_poll(agent, await _read(receive, Poll), address)
+            return await self._next_orders(agent, seen)
         if action == "artifact":
             return await self._part(agent, await _read(receive, PartRequest), address)
         if action == "output":
@@ -121,14 +122,18 @@ class AgentRoute:
             raise Refusal(401 if isinstance(refusal, Forbidden) else 409, str(refusal))
         return {}
 
-    async def _poll(self, agent: Known, poll: Poll, address: str) -> Json:
+    async def _take_poll(self, agent: Known, poll: Poll, address: str) -> int:
+        """Gives all that has to be kept of it while the request is held."""
         await self._require_seat(agent, poll.seat, None, address)
         if poll.usage:
             self.hub.usage[agent.id] = poll.usage
-        if poll.seen:
-            await self.hub.hold(agent, poll.seen)
-        if poll.seen and agent.orders_version == poll.seen:
-            return {"version": poll.seen}
+        return poll.seen
+
+    async def _next_orders(self, agent: Known, seen: int) -> Json:
+        if seen:
+            await self.hub.hold(agent, seen)
+        if seen and agent.orders_version == seen:
+            return {"version": seen}
         orders = await self.hub.answer(agent, self.orders.submit(agent.id))
         agent.orders_version = max(agent.orders_version, orders["version"])
         return orders

@@ -1,5 +1,6 @@
 """Projects, groups, hosts and their agents."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, ClassVar, Literal, Self, TypedDict
 
@@ -72,7 +73,7 @@ class Host(Stored):
         return self.address or (self.joined.address if self.joined else "")
 
     def facts(self, document: spec.Host) -> HostFacts:
-        tainted_at = dict(zip(document.taints, self.tainted_at, strict=False))
+        tainted_at = dict(zip(document.taints, self.tainted_at, strict=False)) or UNTAINTED
         if not (agent := self.joined):
             return HostFacts(
                 agent=False, tainted_at=tainted_at, halt=self.halt, patching=self.patching
@@ -80,20 +81,28 @@ class Host(Stored):
         return HostFacts(
             reachable=agent.reachable,
             lost_at=agent.lost_at,
-            capacity={"instances": MOST_INSTANCES} | agent.capacity,
+            capacity=_shared_capacity(*agent.capacity.items()),
             tainted_at=tainted_at,
             halt=self.halt,
             patching=self.patching,
             version=agent.version,
-            features=_shared_set(*agent.features),
+            features=_shared_features(*agent.features),
             root=agent.root is not False,
         )
 
 
+# Most hosts have the same facts as many others. A copy for each would take 5 kB.
+UNTAINTED: Mapping[spec.Taint, float] = {}
+
+
 @lru_cache(maxsize=64)
-def _shared_set(*features: str) -> frozenset[str]:
-    """Agents of one version have the same features, and a set for each would take 4 kB."""
+def _shared_features(*features: str) -> frozenset[str]:
     return frozenset(features)
+
+
+@lru_cache(maxsize=256)
+def _shared_capacity(*reported: tuple[str, int]) -> Mapping[str, int]:
+    return {"instances": MOST_INSTANCES} | dict(reported)
 
 
 class Claim(TypedDict):

@@ -13,6 +13,7 @@ from placement.store.queries import Rows
 from placement.store.writing import Write
 
 SPACING = 0.25  # seconds between the frames of a service that is too large for blocks
+BLOCKS_AT_ONCE = 4_000  # each takes about a kilobyte while it is read and compared
 
 
 class Figures(NamedTuple):
@@ -40,8 +41,12 @@ _instances = Rows(
 
 
 def record(write: Write, watched: list[tuple[Rollout, Decision]]) -> None:
-    if not watched:
-        return
+    blocks = sum(min(step.counts.placed, Frame.MOST_BLOCKS) for _, step in watched)
+    for some in bulk.chunks(watched, len(watched) * BLOCKS_AT_ONCE // max(blocks, 1)):
+        _record(write, some)
+
+
+def _record(write: Write, watched: list[tuple[Rollout, Decision]]) -> None:
     small = {
         rollout.service_id
         for rollout, step in watched

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from kombu.exceptions import OperationalError
 from kombu.utils.url import parse_url
-from redis import Redis, RedisError, Sentinel
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+
+if TYPE_CHECKING:  # the client takes 7 MB, which a server without Redis is spared
+    from redis import Redis
 
 TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 2}
 SENTINEL_PORT = 26379
@@ -22,22 +22,32 @@ log = logging.getLogger(__name__)
 _failed_at = -RETRY_AFTER
 
 
+class Unreachable(Exception):
+    pass
+
+
 @contextmanager
 def reaching() -> Iterator[None]:
-    """Wraps a use of Redis. It raises RedisError if that fails, or at once if one just has."""
+    """Wraps a use of Redis. It raises Unreachable if that fails, or at once if one just has."""
+    from redis import RedisError
+
     global _failed_at
     if monotonic() < _failed_at + RETRY_AFTER:
-        raise RedisError("Redis has just failed.")
+        raise Unreachable("Redis has just failed.")
     try:
         yield
     except (RedisError, OperationalError) as error:
         _failed_at = monotonic()
         log.warning("Could not reach Redis: %s", error)
-        raise RedisError(str(error)) from error
+        raise Unreachable(str(error)) from error
 
 
 @cache
-def redis() -> Redis:
+def redis() -> "Redis":
+    from redis import Redis, Sentinel
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
     options: dict[str, Any] = {
         **TIMEOUTS,
         "health_check_interval": 5,

@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 from django.conf import settings
-from redis import RedisError
 
 from placement import clock
 from placement.errors import Unavailable
@@ -217,7 +216,7 @@ class InRedis:
         try:
             with broker.reaching():
                 return pipeline.execute()
-        except RedisError as error:
+        except broker.Unreachable as error:
             raise Unavailable("Streams need Redis, which does not answer. Try again.") from error
 
 

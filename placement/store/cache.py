@@ -14,7 +14,7 @@ from placement import models
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.kept_data import Kept
 from placement.engine.state.values import Instance, Key, Revision
-from placement.spec.fields import Ref
+from placement.spec.fields import Document, Ref
 from placement.store import bulk
 from placement.store.cached_tasks import RUN_CLAIMS, load_run_claims, load_tasks
 from placement.store.fingerprints import Validated, fingerprint_of
@@ -156,7 +156,7 @@ class Cache:
             ref, fingerprint = row.ref, fingerprint_of(type(row), vars(row))
             known = self.validated.get(ref)
             if not known or known.fingerprint != fingerprint:
-                known = self.validated[ref] = Validated(fingerprint, row.document())
+                known = self.validated[ref] = Validated(fingerprint, _compact(row.document()))
             documents.append(known.document)
         return documents
 
@@ -199,6 +199,18 @@ class Cache:
             by_service[service].append(Instance(name, hosts[host], *rest))
         for service, instances in by_service.items():
             self.fleet.put_instances(self.keys[service], instances)
+
+
+_field_sets: dict[frozenset[str], set[str]] = {}
+
+
+def _compact(document: Document) -> Document:
+    """pydantic keeps the names of the given fields with each document, in a set of 700 bytes.
+    Documents never change, so they can share it."""
+    given = document.model_fields_set
+    shared = _field_sets.setdefault(frozenset(given), given)
+    object.__setattr__(document, "__pydantic_fields_set__", shared)
+    return document
 
 
 _cache = Cache()

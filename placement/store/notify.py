@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from celery import current_app
 from django.conf import settings
-from redis import RedisError
 
 from placement.store import broker
 from placement.store.background import Background
@@ -52,7 +51,7 @@ def _send_through_redis(task: str, *args: Hashable) -> None:
     try:
         with broker.reaching():
             _publish_task(task, *args)
-    except RedisError:  # the change is stored, so each worker's sweep will find it
+    except broker.Unreachable:  # the change is stored, so each worker's sweep will find it
         if task in own_tasks:
             own_tasks[task](*args)
 
@@ -69,13 +68,13 @@ def notify_agents() -> None:
 
 
 def _publish_orders() -> None:
-    with suppress(RedisError), broker.reaching():
+    with suppress(broker.Unreachable), broker.reaching():
         broker.redis().publish(CHANNEL, "")
 
 
 def listen_to_other_processes(channels: Mapping[str, Callable[[str], object]]) -> None:
     """Pass each channel's messages to its function. It returns if Redis fails."""
-    with suppress(RedisError), broker.reaching(), broker.redis().pubsub() as channel:
+    with suppress(broker.Unreachable), broker.reaching(), broker.redis().pubsub() as channel:
         channel.subscribe(*channels)
         while listeners:
             if message := channel.get_message(ignore_subscribe_messages=True, timeout=1):

@@ -11,7 +11,6 @@ from contextlib import suppress
 import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
-from redis import RedisError
 
 from placement.store import broker
 
@@ -36,7 +35,7 @@ class Samples:
                 key = self._key(windows[-1], service_id)
                 pipeline.append(key, data)
                 pipeline.expire(key, self.keep + self.window)
-            with suppress(RedisError), broker.reaching():
+            with suppress(broker.Unreachable), broker.reaching():
                 pipeline.execute()
             return
         with self._lock:
@@ -56,7 +55,7 @@ class Samples:
         if not settings.BROKER_URL:
             with self._lock:
                 return [bytes(self._memory.get(n, {}).get(id_, b"")) for n, id_ in wanted]
-        with suppress(RedisError), broker.reaching():
+        with suppress(broker.Unreachable), broker.reaching():
             keys = [self._key(*each) for each in wanted]
             return broker.redis().mget(keys) if keys else []  # type: ignore[return-value]
         return []
