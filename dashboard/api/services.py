@@ -177,8 +177,7 @@ class Services(ProjectDocuments):
     @route()
     def preview_rebalance(self, name: str, given: InProject) -> documents.Plan:
         """Forecast the moves of a rebalance."""
-        plan = scaling.preview_rebalance(actor=self.actor, key=self.find(name, given).key)
-        return documents.shown_to(self.actor, plan)
+        return scaling.preview_rebalance(actor=self.actor, key=self.find(name, given).key)
 
     @action(["get"], detail=True)
     @route(shapes.Progress)

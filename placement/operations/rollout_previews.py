@@ -8,12 +8,13 @@ from django.db import transaction
 
 from placement import clock
 from placement.access.actors import Actor
+from placement.access.plans import hide_other_projects
 from placement.engine.admission.changes import Change
 from placement.engine.admission.impact import with_dependents
 from placement.engine.planning.answers import FieldWarning, Plan
 from placement.engine.planning.plans import plan
 from placement.engine.state.values import Key
-from placement.models import AppRelease, Role, Rollout
+from placement.models import AppRelease, Rollout
 from placement.operations.troubleshooting import restart_instance
 from placement.operations.warnings import warn_of_freezes, warn_of_held_scheduling, warn_of_routes
 from placement.store.cache import fleet_now
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 
 def preview(operation: Callable[..., Rollout], *, actor: Actor, key: Key, **options: Any) -> Plan:
-    rollout, forecast = _rehearse(actor, key, lambda: operation(actor=actor, key=key, **options))
+    rollout, forecast = _dry_run(actor, key, lambda: operation(actor=actor, key=key, **options))
     if not rollout.going_back:
         warn_of_freezes(forecast)
     elif forecast["changes"]:
@@ -32,10 +33,10 @@ def preview(operation: Callable[..., Rollout], *, actor: Actor, key: Key, **opti
 
 def preview_instance_restart(*, actor: Actor, key: Key, name: str) -> Plan:
     restart = partial(restart_instance, actor=actor, project=key.project, name=name)
-    return _rehearse(actor, key, restart)[1]
+    return _dry_run(actor, key, restart)[1]
 
 
-def _rehearse(actor: Actor, key: Key, operation: Callable[[], T]) -> tuple[T, Plan]:
+def _dry_run(actor: Actor, key: Key, operation: Callable[[], T]) -> tuple[T, Plan]:
     """Runs the real operation in a transaction that is rolled back, so the two cannot differ.
 
     It raises what the operation raises. The forecast is made after the lock is released.
@@ -51,9 +52,8 @@ def _rehearse(actor: Actor, key: Key, operation: Callable[[], T]) -> tuple[T, Pl
     if (old.document, old.facts.revision) != (new.document, new.facts.revision):
         change.documents, change.replaced = [new.document], {old.document.ref: old.document}
     forecast = plan(change, clock.now())
-    visible = [each for each in forecast["services"] if actor.may(Role.VIEWER, each["project"])]
-    forecast["services"] = visible
-    warn_of_routes(after, visible)
+    hide_other_projects(actor, forecast)
+    warn_of_routes(after, forecast["services"])
     warn_of_held_scheduling(forecast)
     return result, forecast
 

@@ -14,7 +14,6 @@ from placement.errors import Conflict, NotFound
 from placement.models import Service
 from placement.operations import documents
 from placement.operations.rollouts import operating
-from placement.operations.warnings import warn_of_held_scheduling
 from placement.spec.errors import nearest
 from placement.spec.fields import Ref
 from placement.spec.services import Service as ServiceDocument
@@ -102,9 +101,7 @@ def _adjustment(service: Any, name: str) -> Any:
 
 def preview_rebalance(*, actor: Actor, key: Key) -> documents.Plan:
     actor.find(Ref("Service", *key))
-    forecast = rebalance_plan(fleet_now(), key, clock.now())
-    warn_of_held_scheduling(forecast)
-    return forecast
+    return documents.shown_to(actor, rebalance_plan(fleet_now(), key, clock.now()))
 
 
 def rebalance(*, actor: Actor, key: Key) -> None:
