@@ -187,19 +187,19 @@ class NamedRows(Rows):
 class PortRows(NamedRows):
     """`loopback` is chosen together with the protocol, since a row has room for four controls."""
 
-    PROTOCOLS = ("tcp", "udp", "tcp local", "udp local")
+    PROTOCOLS = ("tcp", "udp", "tcp, loopback only", "udp, loopback only")
 
     def split(self, value: Any) -> list[Plain]:
         rows = super().split(value)
         for row in rows:
             if row.pop("loopback", False):
-                row["protocol"] = f"{row.get('protocol', 'tcp')} local"
+                row["protocol"] = f"{row.get('protocol', 'tcp')}, loopback only"
         return rows
 
     def join(self, values: list[Plain]) -> Any:
         named = super().join(values)
         for port in (named or {}).values():
-            protocol, _, loopback = port.get("protocol", "").partition(" ")
+            protocol, _, loopback = port.get("protocol", "").partition(",")
             if loopback:
                 port.update(protocol=protocol, loopback=True)
         return named

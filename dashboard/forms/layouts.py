@@ -51,7 +51,7 @@ LAYOUTS: dict[str, Sequence[Section]] = {
         Section(
             "More ports",
             "run.ports",
-            "Instances get each as PORT_NAME. A local one is published on loopback only.",
+            "Instances get each as PORT_NAME. Only its own host can reach a loopback port.",
             folded=True,
         ),
         Section(

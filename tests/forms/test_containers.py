@@ -36,7 +36,7 @@ def test_an_edit_changes_one_port_and_keeps_the_rest(berth):
 def test_loopback_is_chosen_with_the_protocol(berth):
     ports = {"a": {"port": 81}, "b": {"port": 82, "loopback": True}}
     berth.apply(service(count=0, run={"image": "web:1", "ports": ports}))
-    chosen = {"run.ports.0.protocol": "udp local", "run.ports.1.protocol": "tcp"}
+    chosen = {"run.ports.0.protocol": "udp, loopback only", "run.ports.1.protocol": "tcp"}
 
     signed_in(berth.user("operator"))(EDIT).fill(chosen).press("preview").press("confirm")
 
