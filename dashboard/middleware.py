@@ -1,7 +1,6 @@
 """What every page shares: who is asking, how a refusal looks, and what a browser may load."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -19,6 +18,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
 from dashboard.display import scheduling
+from dashboard.display.problems import unnumbered
 from placement.access.actors import Actor, actor_of_user
 from placement.errors import Forbidden, NotFound, Refused
 from placement.spec.errors import Invalid
@@ -70,15 +70,8 @@ class PageMiddleware:
         if request.method != "POST":
             status = 400 if isinstance(error, Invalid) else 409
             return _refusal(request, status, "That cannot be shown", error)
-        messages.error(request, _without_numbering(error))
+        messages.error(request, str(unnumbered(error) if isinstance(error, Invalid) else error))
         return HttpResponseClientRefresh() if request.htmx else back(request)
-
-
-def _without_numbering(error: Refused | Invalid) -> str:
-    """Whoever pressed a button sent no documents, so "document 1" would mean nothing to them."""
-    if isinstance(error, Invalid):
-        return str(Invalid(*(replace(each, document=None) for each in error.problems)))
-    return str(error)
 
 
 def _readers_zone(request: HttpRequest) -> ZoneInfo | None:

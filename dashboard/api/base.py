@@ -12,7 +12,8 @@ from rest_framework.response import Response
 
 from dashboard.api import inputs
 from dashboard.api.access import actor_of
-from dashboard.api.schema import Contract
+from dashboard.api.schema import IGNORED, Contract
+from dashboard.display.problems import unnumbered
 from placement.access.actors import Actor
 from placement.errors import NotFound
 from placement.spec.errors import Invalid, Problem
@@ -61,7 +62,12 @@ def route(answer: Any = None, *, body: Any = None, **more: Any) -> Callable[[Han
         def serve(self: Routes, request: Request, **path: str) -> HttpResponseBase:
             from_body = body is None and request.method == "POST"
             given = inputs.parameters(model, request, from_body=from_body)
-            result = handler(self, **path, **({"given": given} if "given" in hints else {}))
+            try:
+                result = handler(self, **path, **({"given": given} if "given" in hints else {}))
+            except Invalid as error:
+                if body in (None, IGNORED):  # the caller sent no documents
+                    raise unnumbered(error) from None
+                raise
             return result if isinstance(result, HttpResponseBase) else Response(result)
 
         serve.contract = Contract(model, body, answer or hints["return"], **more)  # type: ignore[attr-defined]

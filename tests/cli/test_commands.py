@@ -331,3 +331,10 @@ def test_help_lists_every_command(offline):
     for name in ("up", "web", "worker", "backup", "restore", "agent", "simulate", *tree.commands):
         assert f"\n  {name} " in listed
     assert "...\n" not in listed.partition("Commands:")[2]
+
+
+def test_a_refusal_numbers_only_documents_that_were_sent(cli, berth):
+    berth.apply({"kind": "Project", "name": "default", "quota": {"instances": 2}}, service(count=1))
+
+    assert cli("scale web 3", status=2).err.startswith("Service web: Project default would ask")
+    assert "standard input, line 1" in cli.apply(service(count=3), status=2).err
