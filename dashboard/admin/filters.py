@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from placement.engine.planning import explain
+from placement.engine.planning import host_selection
 from placement.engine.state.fleet import Fleet
 from placement.models import HostGroup
 from placement.spec.errors import Invalid
@@ -58,7 +58,7 @@ class LabelFilter(admin.SimpleListFilter):
         if not (selector := self.value()):
             return rows
         try:
-            return _named(rows, explain.select_hosts(cache.fleet_now(), selector))
+            return _named(rows, host_selection.select_hosts(cache.fleet_now(), selector))
         except Invalid as error:
             self.problem = error.problems[0].message
             return rows.none()
@@ -72,7 +72,9 @@ class GroupFilter(admin.SimpleListFilter):
 
     def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
         group = self.value()
-        return _named(rows, explain.group_members(cache.fleet_now(), group)) if group else rows
+        return (
+            _named(rows, host_selection.group_members(cache.fleet_now(), group)) if group else rows
+        )
 
 
 class AgentFilter(admin.SimpleListFilter):

@@ -10,7 +10,7 @@ from dashboard.api.base import Routes, route
 from dashboard.api.batches import answer_for
 from dashboard.api.hosts import Stopping, act_on
 from placement import clock
-from placement.engine.planning import advice, explain, spare_hosts
+from placement.engine.planning import advice, explain, host_selection, spare_hosts
 from placement.engine.planning.answers import Resilience, Supposition
 from placement.errors import NotFound
 from placement.models import Role
@@ -64,7 +64,9 @@ class WholeFleet(Routes):
         """Do to many hosts at once what the route of that name does to one. To declare hosts lost,
         a selector chooses only among the silent ones."""
         self.actor.require(Role.ADMIN)
-        selected = explain.select_hosts(fleet_now(), given.selector) if given.selector else []
+        selected = (
+            host_selection.select_hosts(fleet_now(), given.selector) if given.selector else []
+        )
         if only_silent := given.action == "declare-lost":
             selected = sorted(set(selected).intersection(hosts.silent_hosts()))
         if not (names := list(dict.fromkeys([*given.hosts, *selected]))):

@@ -14,7 +14,7 @@ from dashboard.api.inputs import Confirming, Lookup, ShortSelector
 from dashboard.api.schema import THIS_KIND, PageOf
 from dashboard.api.waiting import WaitParams, wait_for
 from placement.access.actors import Actor
-from placement.engine.planning import explain
+from placement.engine.planning import host_selection
 from placement.models import Instance
 from placement.operations import host_requests, hosts
 from placement.spec.fields import Line, Name, Ref, Value
@@ -50,10 +50,10 @@ class Hosts(Documents):
         """List them by name."""
         rows = self.actor.rows("Host")
         if given.selector:
-            rows = rows.filter(name__in=explain.select_hosts(fleet_now(), given.selector))
+            rows = rows.filter(name__in=host_selection.select_hosts(fleet_now(), given.selector))
         if given.group:
             self.actor.find(Ref("HostGroup", "", given.group))
-            rows = rows.filter(name__in=explain.group_members(fleet_now(), given.group))
+            rows = rows.filter(name__in=host_selection.group_members(fleet_now(), given.group))
         if given.service:
             service = self.actor.find(Ref("Service", given.project or "default", given.service))
             rows = rows.filter(id__in=Instance.objects.filter(service=service).values("host_id"))

@@ -19,7 +19,8 @@ from placement import clock
 from placement.access.actors import Actor
 from placement.agent_api import logs
 from placement.models import Instance
-from placement.operations import moves, troubleshooting
+from placement.operations import moves
+from placement.operations.instances import restart_instance, restart_message
 from placement.spec.fields import HostName, Line
 
 
@@ -85,10 +86,8 @@ class Instances(Routes):
     def restart(self, name: str, given: Restarting) -> shapes.Acted:
         """Restart it, as soon as its service's budget allows."""
         project = given.project or "default"
-        asked = troubleshooting.restart_instance(
-            actor=self.actor, project=project, name=name, cancel=given.cancel
-        )
-        message, key = troubleshooting.restart_message(asked), asked.service.key
+        asked = restart_instance(actor=self.actor, project=project, name=name, cancel=given.cancel)
+        message, key = restart_message(asked), asked.service.key
         return {"message": message, "services": progress.watches([key])}
 
     @action(["post"], detail=True)

@@ -23,7 +23,7 @@ from dashboard.api.usage import LastHour, last_hour
 from dashboard.api.waiting import WaitParams, wait_for
 from placement import clock
 from placement.engine.placing import waves
-from placement.engine.planning import explain
+from placement.engine.planning import explain, host_selection
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
 from placement.errors import NotFound
@@ -227,7 +227,9 @@ class Services(ProjectDocuments):
         fleet, key = self.in_fleet(name, given)
         for host in given.host:
             self.actor.find(Ref("Host", "", host))
-        hosts = given.host or explain.select_hosts(fleet, given.selector or "")[: given.limit]
+        hosts = (
+            given.host or host_selection.select_hosts(fleet, given.selector or "")[: given.limit]
+        )
         return {
             "status": showing.service_status(self.find(name, given)),
             "funnel": explain.funnel(fleet, key, clock.now()),

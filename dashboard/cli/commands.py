@@ -4,8 +4,8 @@ import click
 
 from dashboard.cli import (
     app_releases,
-    console,
     documents,
+    exec_command,
     hosts,
     instances,
     jobs,
@@ -51,7 +51,7 @@ for command in (
     *(transfers.export, transfers.import_files),
     *(services.rollout, services.scale, services.rebalance),
     *(jobs.job, jobs.run),
-    *(logs.logs, console.exec_command),
+    *(logs.logs, exec_command.exec_command),
     *(app_releases.release, promotion.promote),
     *(questions.why, questions.what_if, questions.capacity, questions.resilience),
     *(hosts.host, tokens.token, proxies.proxy, hosts.scheduling),

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from dashboard.cli.terminal import counted, one_line, qualified, say, some
-from dashboard.display.comparisons import of_edit
 from dashboard.display.diffs import Diff
+from dashboard.display.edit_diffs import of_edit
 
 Json = dict[str, Any]
 MOST_CHANGES, MOST_STEPS, MOST_ROUNDS = 30, 10, 20

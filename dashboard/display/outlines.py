@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dashboard.display.comparisons import Comparison, of_edit
+from dashboard.display.edit_diffs import TitledDiff, of_edit
 from dashboard.display.readable import readable
 from placement.engine.wording import counted, listed
 
@@ -35,7 +35,7 @@ class Edit(NamedTuple):
     verb: str
     noun: str
     names: str
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[TitledDiff, ...]
     has_secret: bool  # it may differ in a value that is never shown
 
 
@@ -106,7 +106,7 @@ def count_of(kind: str, number: int) -> str:
 
 def _edits(changes: list[Plain]) -> tuple[list[Edit], int]:
     """The first few distinct edits, and how many documents they cover."""
-    alike: dict[tuple[str, str, tuple[Comparison, ...]], list[str]] = {}
+    alike: dict[tuple[str, str, tuple[TitledDiff, ...]], list[str]] = {}
     lines = 0
     for change in sorted(changes, key=lambda each: each["action"] == "create"):  # these can wait
         found = of_edit(change)

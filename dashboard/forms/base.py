@@ -10,9 +10,10 @@ from django import forms
 from django.http import QueryDict
 from pydantic import BaseModel
 
-from dashboard.forms import fleet_labels, layouts
+from dashboard.display import fleet_labels
+from dashboard.forms import layouts
 from dashboard.forms.controls import Control, Field, FormContext
-from dashboard.forms.labels import reworded
+from dashboard.forms.field_labels import reworded
 from dashboard.forms.schema import field_for
 from placement.access.actors import Actor
 from placement.errors import Conflict, NeedsConfirmation, Outdated, Refused

@@ -12,7 +12,7 @@ from django.utils import timezone
 from dashboard.forms import layouts
 from dashboard.forms.base import ChangeForm, FieldsForm, Plain
 from dashboard.forms.controls import Field, WriteOnly, Yaml
-from dashboard.forms.labels import labelled
+from dashboard.forms.field_labels import labelled
 from dashboard.forms.merging import merge
 from dashboard.forms.schema import field_for
 from dashboard.forms.starting_points import starting_values

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from dashboard.forms.composites import Group
 from dashboard.forms.controls import Control
-from dashboard.forms.groups import Group
 
 
 class Section(NamedTuple):

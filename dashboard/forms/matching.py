@@ -4,7 +4,7 @@ from typing import Any
 from uuid import uuid4
 
 from dashboard.forms.documents import DocumentForm
-from placement.engine.planning import explain
+from placement.engine.planning import host_selection
 from placement.models import Role
 from placement.spec.documents import parse_value
 from placement.spec.errors import Invalid
@@ -27,7 +27,7 @@ def matches(form: DocumentForm) -> dict[str, Any] | None:
         if form.kind == "HostGroup":
             name = form.row.name if form.row else uuid4().hex  # a name that no host refers to
             group = parse_value(HostGroup, {"name": name, "selector": value.get("selector")})
-            names = explain.group_members(fleet, group)
+            names = host_selection.group_members(fleet, group)
         else:
             form.actor.require(Role.VIEWER, form.project)
             policy = value.get("placement", {}) if form.kind != "PlacementPolicy" else value
@@ -35,7 +35,7 @@ def matches(form: DocumentForm) -> dict[str, Any] | None:
                 stored = fleet.get(Ref("PlacementPolicy", form.project, policy))
                 policy = stored.plain() if stored else {}
             placement = parse_value(Placement, {key: policy.get(key) for key in CHOOSING})
-            names = explain.matching_hosts(fleet, form.project, placement)
+            names = host_selection.matching_hosts(fleet, form.project, placement)
     except Invalid as error:
         return {"problem": error.problems[0].message}
     return {

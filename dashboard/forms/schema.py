@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from dashboard.forms import controls, groups
+from dashboard.forms import composites, controls
 from dashboard.forms.controls import Control, Field
 from dashboard.forms.wording import WORDING
 from placement.spec import limits
@@ -27,7 +27,7 @@ SHARE_WORDING = {
 @cache
 def field_for(model: type[BaseModel]) -> Field:
     schema = model.model_json_schema()
-    return Field("", groups.Group, fields=_Reader(schema.get("$defs", {})).fields(schema))
+    return Field("", composites.Group, fields=_Reader(schema.get("$defs", {})).fields(schema))
 
 
 class _Reader:
@@ -86,10 +86,10 @@ def _options(shape: Schema) -> list[str]:
 def _control(shapes: list[Schema], item: Schema, has_options: bool) -> type[Control]:
     last = shapes[-1]
     if "properties" in last:
-        return groups.Either if len(shapes) > 1 else groups.Group
+        return composites.Either if len(shapes) > 1 else composites.Group
     if last.get("type") == "array":
         if "properties" in item:
-            return groups.Rows
+            return composites.Rows
         if item.get("maxLength") == limits.TEXT:
             return controls.Command
         return controls.Lines if len(shapes) > 1 else controls.Words

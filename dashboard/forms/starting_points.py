@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from dashboard.forms import fleet_labels
+from dashboard.display import fleet_labels
 from placement.store.cache import fleet_now
 
 Plain = dict[str, Any]

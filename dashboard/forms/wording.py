@@ -2,6 +2,15 @@
 
 from typing import Any
 
+from dashboard.forms.composites import (
+    Folded,
+    Limits,
+    Members,
+    PortRows,
+    Resources,
+    Settings,
+    Weekly,
+)
 from dashboard.forms.controls import (
     Choice,
     Field,
@@ -15,7 +24,6 @@ from dashboard.forms.controls import (
     Verbatim,
     WriteOnly,
 )
-from dashboard.forms.groups import Folded, Limits, Members, PortRows, Resources, Settings, Weekly
 
 
 def wording(

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from dashboard.display import badges
-from dashboard.display.comparisons import of_edit
+from dashboard.display.edit_diffs import of_edit
 from dashboard.middleware import Request
 from dashboard.pages.live import Context, live
 from dashboard.pages.promotion import targets

@@ -22,7 +22,7 @@ from dashboard.forms.downloads import csv_of
 from dashboard.forms.pages import PageOptions, form_page, redirect_after_apply
 from dashboard.middleware import Request
 from placement.engine.planning.answers import Plan
-from placement.engine.planning.explain import select_hosts
+from placement.engine.planning.host_selection import select_hosts
 from placement.errors import Forbidden
 from placement.importers.docker.containers import Choices
 from placement.importers.files import InvalidImport, import_files

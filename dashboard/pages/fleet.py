@@ -14,7 +14,7 @@ from dashboard.pages.grouping import grouped, label_keys
 from dashboard.pages.live import Context, asked, live, page_of
 from placement import clock
 from placement.engine.arrays import Mask
-from placement.engine.planning import explain
+from placement.engine.planning import explain, host_selection
 from placement.engine.planning.answers import Use
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
@@ -173,7 +173,7 @@ def what_if(request: Request) -> HttpResponse:
     if target:
         try:
             is_host = fleet.hosts.find(target) is not None
-            names = [target] if is_host else explain.select_hosts(fleet, target)
+            names = [target] if is_host else host_selection.select_hosts(fleet, target)
             context["names"] = names
             if names and request.htmx:
                 context["plan"] = _forecast(request, event, names)

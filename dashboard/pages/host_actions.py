@@ -1,4 +1,4 @@
-"""The buttons that dismiss agents, declare hosts lost, and answer what hosts ask for."""
+"""The buttons that change a host's state, dismiss its agent, and answer what it asks for."""
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from dashboard.middleware import Request, back
-from dashboard.pages.actions import confirmed
+from dashboard.pages.posting import confirmed
 from placement.engine.admission.host_events import HostEvent
 from placement.engine.wording import listed
 from placement.errors import NeedsConfirmation
@@ -78,4 +78,30 @@ def answer_labels(request: Request, name: str, approve: bool) -> HttpResponse:
 def answer_machine(request: Request, name: str, accept: bool) -> HttpResponse:
     operation = host_requests.hand_over if accept else host_requests.refuse_machines
     operation(actor=request.actor, name=name, machine=request.POST.get("machine"))
+    return back(request)
+
+
+@require_http_methods(["GET", "POST"])
+def drain(request: Request, name: str) -> HttpResponse:
+    if request.method == "POST":
+        return set_host_state(request, name, "drain")
+    request.actor.require(Role.ADMIN)
+    host = request.actor.find(Ref("Host", "", name))
+    plan = hosts.what_if(actor=request.actor, event="drain", hosts=[name]) if request.htmx else None
+    return render(request, "pages/drain.html", {"host": host, "plan": plan})
+
+
+@require_POST
+def set_host_state(request: Request, name: str, action: str) -> HttpResponse:
+    def change(confirm: str | None) -> str:
+        state, stop = hosts.STATES[action], action == "maintain" and "stop" in request.POST
+        hosts.set_state(actor=request.actor, names=[name], state=state, stop=stop, confirm=confirm)
+        return ""
+
+    return confirmed(request, f"{action.capitalize()} {name}", change) or redirect("host", name)
+
+
+@require_POST
+def stop_strays(request: Request, name: str) -> HttpResponse:
+    hosts.stop_strays(actor=request.actor, name=name)
     return back(request)

@@ -11,7 +11,7 @@ from dashboard.pages.services import failures_of, heading
 from placement.agent_api import logs
 from placement.errors import Conflict, NotFound
 from placement.models import Instance, Role
-from placement.operations import troubleshooting
+from placement.operations.instances import restart_instance, restart_message
 from placement.operations.rollout_previews import preview_instance_restart
 from placement.spec.fields import Ref
 from placement.store import streams
@@ -74,10 +74,8 @@ def restart(request: Request, project: str, name: str, instance: str) -> HttpRes
     if request.method == "GET":
         return _restart_preview(request, Ref("Service", project, name), instance)
     cancel = "cancel" in request.POST
-    asked = troubleshooting.restart_instance(
-        actor=request.actor, project=project, name=instance, cancel=cancel
-    )
-    messages.success(request, troubleshooting.restart_message(asked))
+    asked = restart_instance(actor=request.actor, project=project, name=instance, cancel=cancel)
+    messages.success(request, restart_message(asked))
     return redirect("service", project, asked.service.name)
 
 

@@ -14,9 +14,9 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from dashboard.agent_download import agent_zipapp
 from dashboard.middleware import Request
 from dashboard.pages.live import Context, live
-from dashboard.public import agent_zipapp
 from placement.agent.control.server_url import is_loopback
 from placement.agent_api.join_scope import ANY_VALUE
 from placement.errors import NotFound

@@ -1,11 +1,14 @@
-"""One's own sessions and tokens, and the page that lets `berth login` in."""
+"""One's own password, sessions and tokens, and the page that lets `berth login` in."""
 
 import re
 
 from django import forms
 from django.contrib import messages
+from django.contrib.auth import views
+from django.contrib.messages.views import SuccessMessageMixin
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
@@ -96,3 +99,9 @@ def _browser_name(user_agent: str) -> str:
         for names in (BROWSERS, SYSTEMS)
     ]
     return " on ".join(filter(None, found)) or user_agent[:40] or "Unknown browser"
+
+
+class ChangePassword(SuccessMessageMixin, views.PasswordChangeView):
+    template_name = "pages/password.html"
+    success_url = reverse_lazy("overview")
+    success_message = "Your password is changed."

@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Right
 
 from dashboard.display import scheduling
-from dashboard.display.comparisons import Comparison, against
 from dashboard.display.diffs import diff
+from dashboard.display.edit_diffs import TitledDiff, against
 from dashboard.middleware import Request
 from dashboard.pages import blocks, stages
 from dashboard.pages.banner import banner, wait_left
@@ -188,7 +188,7 @@ def _failures(rollout: Rollout) -> QuerySet[Failure]:
     return failures.order_by("at", "id")
 
 
-def changes_of(rollout: Rollout) -> list[Comparison]:
+def changes_of(rollout: Rollout) -> list[TitledDiff]:
     """Against each revision that it replaces. Those that are no longer kept are left out."""
     running = running_revisions(fleet_now(), rollout.service.key) if rollout.under_way else {}
     others = running.keys() - {rollout.revision, rollout.reverting_to}
@@ -198,9 +198,9 @@ def changes_of(rollout: Rollout) -> list[Comparison]:
     if (own := contents.pop(rollout.revision, None)) is None:
         return []
     if rollout.from_revision is None:
-        return [Comparison("", diff(None, own))]
+        return [TitledDiff("", diff(None, own))]
     return [
-        Comparison(against(number, running.get(number, 0)), diff(content, own))
+        TitledDiff(against(number, running.get(number, 0)), diff(content, own))
         for number, content in contents.items()
     ]
 

@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from dashboard.display import badges
-from dashboard.display.comparisons import Comparison, of_revision
+from dashboard.display.edit_diffs import TitledDiff, of_revision
 from dashboard.middleware import Request
 from dashboard.pages import silent_hosts
 from dashboard.pages.app_releases import latest_releases
@@ -159,14 +159,14 @@ def revisions(request: Request, project: str, name: str) -> Context:
     return context | {"page": page, "rows": rows}
 
 
-def _pending_changes(fleet: Fleet, service: Service, revision: Revision) -> list[Comparison]:
+def _pending_changes(fleet: Fleet, service: Service, revision: Revision) -> list[TitledDiff]:
     """What the current revision changes for the instances that do not run it yet."""
     if revision.number != service.revision:
         return []
     return of_revision(revision_change(fleet, service.key, revision.value()))
 
 
-def _undo_changes(fleet: Fleet, service: Service, revision: Revision) -> list[Comparison] | None:
+def _undo_changes(fleet: Fleet, service: Service, revision: Revision) -> list[TitledDiff] | None:
     """What going back to this revision changes for the instances, if it can be gone back to."""
     if not revision.good or revision.number == service.revision:
         return None

@@ -4,8 +4,6 @@ from django.urls.converters import StringConverter
 
 from dashboard.forms.signin import SignIn
 from dashboard.pages import (
-    accounts,
-    actions,
     activity,
     app_releases,
     attention,
@@ -26,6 +24,7 @@ from dashboard.pages import (
     restored,
     rollouts,
     search,
+    service_actions,
     services,
     sso,
     webhooks,
@@ -73,7 +72,7 @@ urlpatterns = [
     path("account/sessions/<id>/end/", own_access.end_session, name="end-session"),
     path("account/tokens/<int:id>/revoke/", own_access.revoke_token, name="revoke-own-token"),
     path("logout/", LogoutView.as_view(), name="logout"),
-    path("password/", accounts.ChangePassword.as_view(), name="password"),
+    path("password/", own_access.ChangePassword.as_view(), name="password"),
     path("", overview.overview, name="overview"),
     path("acknowledge/", attention.acknowledge, name="acknowledge"),
     path("search/", search.search, name="search"),
@@ -92,16 +91,18 @@ urlpatterns = [
         f"{SERVICE}instances/<name:instance>/restart/", instances.restart, name="restart-instance"
     ),
     path(f"{SERVICE}logs/", instances.service_logs, name="logs"),
-    path(f"{SERVICE}scale/", actions.scale, name="scale"),
-    path(f"{SERVICE}rebalance/", actions.rebalance, name="rebalance"),
+    path(f"{SERVICE}scale/", service_actions.scale, name="scale"),
+    path(f"{SERVICE}rebalance/", service_actions.rebalance, name="rebalance"),
     *(
         path(
             f"{SERVICE}{action}/",
-            actions.steer_after_preview if action in actions.PREVIEWED else actions.steer,
+            service_actions.steer_after_preview
+            if action in service_actions.PREVIEWED
+            else service_actions.steer,
             {"action": action},
             name=action,
         )
-        for action in actions.STEERING
+        for action in service_actions.STEERING
     ),
     *_pages("Job", "jobs"),
     path("jobs/", jobs.jobs, name="jobs"),
@@ -156,12 +157,12 @@ urlpatterns = [
     path("fleet/add/", joining.add_host, name="add-host"),
     path("fleet/add/<int:id>/", joining.joined, name="joined"),
     path(HOST, fleet.host, name="host"),
-    path(f"{HOST}drain/", actions.drain, name="drain"),
+    path(f"{HOST}drain/", host_actions.drain, name="drain"),
     *(
-        path(f"{HOST}{action}/", actions.set_host_state, {"action": action}, name=action)
+        path(f"{HOST}{action}/", host_actions.set_host_state, {"action": action}, name=action)
         for action in ("cordon", "maintain", "activate")
     ),
-    path(f"{HOST}stop-strays/", actions.stop_strays, name="stop-strays"),
+    path(f"{HOST}stop-strays/", host_actions.stop_strays, name="stop-strays"),
     path(f"{HOST}forget-agent/", host_actions.dismiss, name="forget-agent"),
     path(f"{HOST}declare-lost/", host_actions.declare_lost, name="declare-lost"),
     path("fleet/declare-lost/", host_actions.declare_lost, name="declare-all-lost"),

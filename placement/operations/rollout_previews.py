@@ -15,7 +15,7 @@ from placement.engine.planning.answers import FieldWarning, Plan
 from placement.engine.planning.plans import plan
 from placement.engine.state.values import Key
 from placement.models import AppRelease, Rollout
-from placement.operations.troubleshooting import restart_instance
+from placement.operations.instances import restart_instance
 from placement.operations.warnings import warn_of_freezes, warn_of_held_scheduling, warn_of_routes
 from placement.store.cache import fleet_now
 

@@ -1,4 +1,4 @@
-"""Reading a service's logs, running a command in an instance, and restarting one."""
+"""Reading a service's logs, and running a command in an instance."""
 
 import shlex
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from placement.models import Instance, PastHost, Role, Service, Stream
 from placement.models.secrets import pinned_values
 from placement.store import bulk, streams
 from placement.store.project_folders import ProjectFolders
-from placement.store.writing import Write, writing
+from placement.store.writing import writing
 
 PAST_HOSTS = 200  # the most that are asked for the logs of instances that have left
 # Without `tail` or `since`: lines in all, and the fewest and most of each instance.
@@ -102,45 +102,6 @@ def _without_secrets(command: Sequence[str], service: Service, revision: int) ->
     pinned = service.revisions.get(number=revision).secrets
     masker = Masker(pinned_values(service.project_id, pinned).values())
     return [masker.mask(word.encode()).decode(errors="replace") for word in command]
-
-
-def restart_instance(*, actor: Actor, project: str, name: str, cancel: bool = False) -> Instance:
-    """The scheduler does it once the service's budget allows. Asking twice restarts it once."""
-    actor.require(Role.OPERATOR, project)
-    with writing(actor) as write:
-        found = Instance.objects.filter(service__project__name=project, name=name)
-        if not (instance := found.select_related("service__project", "host__agent").first()):
-            raise NotFound(f"Instance {name} does not exist.")
-        if not cancel and (obstacle := _why_no_restart(write, instance)):
-            raise Conflict(obstacle)
-        if instance.restart == cancel:
-            instance.restart = not cancel
-            write.save(instance, "restart")
-            write.mark_due([instance.service_id])
-            news = f"Cancelled the restart of {name}." if cancel else f"Asked to restart {name}."
-            write.record("instance.restart", instance.service.ref, news)
-    return instance
-
-
-def restart_message(instance: Instance) -> str:
-    if instance.restart:
-        return f"{instance.name} restarts as soon as the budget of {instance.service.name} allows."
-    return f"{instance.name} will not restart."
-
-
-def _why_no_restart(write: Write, instance: Instance) -> str:
-    service, host = instance.service, instance.host
-    if write.installation.restored:
-        return "After a restore, nothing starts or stops until `berth scheduling --resume`."
-    if service.unmanaged:
-        return f"{service.name} is unmanaged, so Berth starts and stops none of its instances."
-    if not instance.start:
-        return f"{instance.name} runs nothing."
-    if instance.goal != "run" or service.deleted:
-        return f"{instance.name} is stopped, or is being stopped."
-    if not host.reachable or host.state == "maintenance":
-        return f"Its host {host.name} is {'in maintenance' if host.reachable else 'silent'}."
-    return ""
 
 
 def _find(project: str, name: str) -> tuple[Service, str | None]:

@@ -1,6 +1,6 @@
 import pytest
 
-from placement.engine.planning.explain import select_hosts
+from placement.engine.planning.host_selection import select_hosts
 from placement.spec import limits
 from placement.spec.selectors import parse_pattern, parse_selector
 from tests.engine.builders import fleet_of, host

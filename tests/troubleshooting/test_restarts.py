@@ -4,7 +4,7 @@ from placement.access.actors import BERTH
 from placement.errors import Conflict
 from placement.models import Instance
 from placement.operations import hosts
-from placement.operations.troubleshooting import restart_instance
+from placement.operations.instances import restart_instance
 from tests.harness import service
 
 ONE_EACH = {"placement": {"max_per_host": 1}}

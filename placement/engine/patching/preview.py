@@ -24,7 +24,7 @@ from placement.engine.patching.stages import (
 from placement.engine.patching.waves import hosts_at_once
 from placement.engine.planning.answers import Eviction, Plan
 from placement.engine.planning.evictions import evictions_of
-from placement.engine.planning.plans import chosen_hosts
+from placement.engine.planning.host_selection import chosen_hosts
 from placement.engine.reconcile.effects import settle
 from placement.engine.reconcile.forecast import Forecast
 from placement.engine.state.fleet import Fleet

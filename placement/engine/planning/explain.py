@@ -6,8 +6,7 @@ import numpy as np
 
 from placement.engine.arrays import Ints, count
 from placement.engine.placing.conditions import passing
-from placement.engine.placing.eligibility import Scope
-from placement.engine.placing.filters import Filter, members
+from placement.engine.placing.filters import Filter
 from placement.engine.placing.free_capacity import FreeCapacity
 from placement.engine.placing.scores import scaled_scores, total_score
 from placement.engine.planning.answers import FilterResult, Json, Refusal, Use, Verdict
@@ -15,10 +14,6 @@ from placement.engine.reconcile.stepper import instance_sets
 from placement.engine.state.allocated import INSTANCES
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
-from placement.spec.errors import Invalid, Problem
-from placement.spec.fields import Ref
-from placement.spec.inventory import HostGroup
-from placement.spec.policies import Placement
 
 
 def funnel(fleet: Fleet, key: Key, now: float) -> list[FilterResult]:
@@ -66,27 +61,6 @@ def verdicts(
         }
         for slot in _slots(fleet, hosts).tolist()
     }
-
-
-def matching_hosts(fleet: Fleet, project: str, placement: Placement) -> list[str]:
-    """The hosts that a policy picks by group, name and label."""
-    return fleet.hosts.sorted_names(Scope(fleet, project, placement).admits)
-
-
-def select_hosts(fleet: Fleet, selector: str) -> list[str]:
-    try:
-        return fleet.hosts.sorted_names(fleet.hosts.selected([selector]))
-    except ValueError as error:
-        raise Invalid(Problem(str(error), "selector")) from None
-
-
-def group_members(fleet: Fleet, group: HostGroup | str) -> list[str]:
-    found = fleet.get(Ref("HostGroup", "", group)) if isinstance(group, str) else group
-    return (
-        fleet.hosts.sorted_names(members(fleet.hosts, found))
-        if isinstance(found, HostGroup)
-        else []
-    )
 
 
 def host_loads(fleet: Fleet, hosts: Sequence[str] | None = None) -> dict[str, Json]:

@@ -3,7 +3,7 @@
 import pytest
 
 from placement.engine.placing.waves import decisions, waves
-from placement.engine.planning import explain, spare_hosts
+from placement.engine.planning import explain, host_selection, spare_hosts
 from placement.engine.planning.plans import plan, what_if
 from placement.engine.planning.snapshots import export
 from placement.spec.errors import Invalid
@@ -62,12 +62,12 @@ def test_verdicts():
 def test_finding_hosts():
     fleet = small_fleet()
 
-    assert explain.matching_hosts(fleet, "default", Placement(pattern="*1")) == ["a1", "b1"]
-    assert explain.matching_hosts(fleet, "shop", Placement()) == []
-    assert explain.select_hosts(fleet, "zone!=a") == ["b1"]
-    assert explain.group_members(fleet, "all") == ["a1", "a2", "a3", "b1"]
+    assert host_selection.matching_hosts(fleet, "default", Placement(pattern="*1")) == ["a1", "b1"]
+    assert host_selection.matching_hosts(fleet, "shop", Placement()) == []
+    assert host_selection.select_hosts(fleet, "zone!=a") == ["b1"]
+    assert host_selection.group_members(fleet, "all") == ["a1", "a2", "a3", "b1"]
     with pytest.raises(Invalid, match="Cannot read the selector"):
-        explain.select_hosts(fleet, "zone in")
+        host_selection.select_hosts(fleet, "zone in")
 
 
 def test_loads():

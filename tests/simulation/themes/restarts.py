@@ -1,6 +1,6 @@
 """Restarts of single instances, in the middle of everything else."""
 
-from placement.operations.troubleshooting import restart_instance
+from placement.operations.instances import restart_instance
 from tests.simulation.themes.theme import Theme
 
 

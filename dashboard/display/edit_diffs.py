@@ -9,12 +9,12 @@ Plain = dict[str, Any]
 REVISED = ("run", "resources")  # the fields of a service that make a revision
 
 
-class Comparison(NamedTuple):
+class TitledDiff(NamedTuple):
     against: str  # empty for the stored document
     found: Diff
 
 
-def of_edit(edit: Mapping[str, Any]) -> tuple[Comparison, ...]:
+def of_edit(edit: Mapping[str, Any]) -> tuple[TitledDiff, ...]:
     before, after, revision = edit["before"], edit["after"], edit.get("revision")
     if not after:
         return ()
@@ -27,9 +27,9 @@ def of_edit(edit: Mapping[str, Any]) -> tuple[Comparison, ...]:
     return *of_revision(revision), *_of_documents(old, new, "Its other settings")
 
 
-def of_revision(revision: Any) -> list[Comparison]:
+def of_revision(revision: Any) -> list[TitledDiff]:
     return [
-        Comparison(
+        TitledDiff(
             against(each["number"], each["instances"]), diff(each["content"], revision["content"])
         )
         for each in revision["replaces"]
@@ -41,6 +41,6 @@ def against(number: int, instances: int) -> str:
     return f"From revision {number}" + (f", which {running}" if instances else "")
 
 
-def _of_documents(before: Plain | None, after: Plain, against: str = "") -> tuple[Comparison, ...]:
+def _of_documents(before: Plain | None, after: Plain, against: str = "") -> tuple[TitledDiff, ...]:
     found = diff(before, after)
-    return (Comparison(against, found),) if found.fields else ()
+    return (TitledDiff(against, found),) if found.fields else ()
