@@ -54,9 +54,11 @@ class _Collector:
         yield from job_gauges(self.actor)
         due = Service.objects.aggregate(first=Min("due_at"))["first"] or clock.now()
         lag = max(0.0, clock.now() - due)
-        yield Gauge("berth_scheduler_lag_seconds", "How long the oldest pass has been owed.", lag)
+        yield Gauge(
+            "berth_scheduler_lag_seconds", "How long the oldest pending pass has waited.", lag
+        )
         stalled = stalls.stalled(Installation.objects.get())
-        yield Gauge("berth_scheduler_stalled", "1 while no worker is getting on.", stalled)
+        yield Gauge("berth_scheduler_stalled", "1 while no worker is making progress.", stalled)
         if self.actor.may(Role.ADMIN):
             gauge = Gauge(
                 "berth_webhook_failures", "Failed deliveries in a row.", labels=["webhook"]

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -15,9 +14,7 @@ from dashboard.display import badges
 from dashboard.forms.host_rollouts import HostRolloutForm
 from dashboard.middleware import Request
 from dashboard.pages import stages
-from dashboard.pages.host_attention import Fields
 from dashboard.pages.live import Context, asked_number, live, page_of
-from placement.access.actors import Actor
 from placement.engine.patching.stages import ORDERED, UNDER_WAY, Stage
 from placement.engine.patching.waves import wave_ends
 from placement.engine.wording import counted
@@ -26,7 +23,6 @@ from placement.models import Event, HostRollout, Role
 from placement.operations import host_rollouts
 from placement.spec.errors import Invalid
 from placement.store import bulk
-from placement.store.host_rollouts import under_way
 
 EVENTS_SHOWN = 12
 MOST_TILES, MOST_SQUARES = 60, 2_000
@@ -141,10 +137,3 @@ def steer(request: Request, id: int, action: str) -> HttpResponse:
         given["version"] = int(seen) if seen.isdecimal() and len(seen) < 18 else 0
     operation(actor=request.actor, rollout_id=id, **given)
     return redirect("host-rollout", id)
-
-
-def waiting_host_rollout(actor: Actor) -> Iterator[Fields]:
-    """For the overview's list of what needs a person."""
-    if actor.may(Role.ADMIN) and (shown := under_way()) and shown.current.needs_person:
-        badge, url = badges.of_host_rollout(shown), reverse("host-rollout", args=[shown.id])
-        yield badge.tone, f"{shown}: {badge.word.lower()}", shown.message, url, "See it"

@@ -1,6 +1,5 @@
 """The list of jobs, a job's page with its runs, and a run's page with its logs."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import Count, Exists, OuterRef
@@ -28,14 +27,6 @@ def failing_runs(actor: Actor) -> Any:
     """Each job's last run that succeeded or failed, if it failed."""
     last = JobRun.objects.concluded().latest_of(actor.rows("Job"))
     return last.filter(state__in=UNSUCCESSFUL).select_related("project").defer("run")
-
-
-def failed_jobs(actor: Actor, most: int) -> Iterator[tuple[Any, ...]]:
-    """The overview's notices, as `attention.Item` takes them."""
-    for run in failing_runs(actor).order_by("-id")[:most]:
-        name = str(run.ref).removeprefix("Job ")
-        url = reverse("run", args=[run.id])
-        yield "bad", f"The job {name} failed", run.message, url, "Read the log", run.ref, run.id
 
 
 @live("pages/jobs.html")

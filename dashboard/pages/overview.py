@@ -5,7 +5,7 @@ from django.db.models import Case, When
 from dashboard.middleware import Request
 from dashboard.pages import fleetmap
 from dashboard.pages.activity import newest_events
-from dashboard.pages.attention import needs_attention
+from dashboard.pages.attention.listing import needs_attention
 from dashboard.pages.live import Context, live
 from dashboard.pages.rollouts import visible_rollouts
 from dashboard.pages.services import needing_attention, with_badges

@@ -6,7 +6,6 @@ from dashboard.forms.signin import SignIn
 from dashboard.pages import (
     activity,
     app_releases,
-    attention,
     batches,
     capacity,
     documents,
@@ -29,6 +28,7 @@ from dashboard.pages import (
     sso,
     webhooks,
 )
+from dashboard.pages.attention.listing import acknowledge
 
 
 class NameConverter(StringConverter):
@@ -74,7 +74,7 @@ urlpatterns = [
     path("logout/", LogoutView.as_view(), name="logout"),
     path("password/", own_access.ChangePassword.as_view(), name="password"),
     path("", overview.overview, name="overview"),
-    path("acknowledge/", attention.acknowledge, name="acknowledge"),
+    path("acknowledge/", acknowledge, name="acknowledge"),
     path("search/", search.search, name="search"),
     path("webhooks/<name:name>/", webhooks.deliveries, name="deliveries"),
     path("webhooks/<name:name>/test/", webhooks.send_test, name="test-webhook"),

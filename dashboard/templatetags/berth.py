@@ -10,6 +10,7 @@ from django.utils.html import format_html
 
 from dashboard.display import scheduling
 from placement.access.actors import EVERYWHERE, Actor
+from placement.engine.wording import name_of
 from placement.models import Role
 from placement.spec.selectors import selecting
 
@@ -87,3 +88,8 @@ def administers(actor: Actor, project: Any = EVERYWHERE) -> bool:
 @register.filter
 def command_line(words: list[str]) -> str:
     return shlex.join(words)
+
+
+@register.filter
+def in_project(name: str, project: Any) -> str:
+    return name_of((str(project), name))

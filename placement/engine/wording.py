@@ -27,3 +27,9 @@ def quantity(resource: str, value: int) -> str:
 def command(words: str, project: str) -> str:
     """A command line that a message suggests."""
     return f"`berth {words}`" if project == "default" else f"`berth {words} -p {project}`"
+
+
+def name_of(key: tuple[str, str]) -> str:
+    """Such as shop/web, or just web in the default project."""
+    project, name = key
+    return name if project in ("default", "") else f"{project}/{name}"

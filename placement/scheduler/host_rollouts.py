@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from placement import clock
-from placement.engine.patching.allowances import Obstacle, name_of
+from placement.engine.patching.allowances import Obstacle
 from placement.engine.patching.progress import Progress, Turn, advance
 from placement.engine.patching.skew import skewed
 from placement.engine.patching.stages import EMPTYING, UNDER_WAY, Stage
@@ -21,7 +21,7 @@ from placement.engine.rollout.freezes import frozen
 from placement.engine.rollout.states import Event, Hold
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
-from placement.engine.wording import counted, listed
+from placement.engine.wording import counted, listed, name_of
 from placement.models import Freeze, HostRollout, HostTurn, Installation, Instance, Service, Task
 from placement.store import bulk, host_rollouts, notify, rollouts
 from placement.store.cache import fleet_now, one_state

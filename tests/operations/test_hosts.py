@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
-from dashboard.pages.attention import needs_attention
+from dashboard.pages.attention.listing import needs_attention
 from placement.access.actors import BERTH
 from placement.agent_api.silence import in_outage
 from placement.engine.planning.snapshots import export, load_snapshot

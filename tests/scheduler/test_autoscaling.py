@@ -5,7 +5,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from dashboard.pages.scaling_attention import targets_without_data
+from dashboard.pages.attention.services import targets_without_data
 from placement import models
 from placement.access.actors import BERTH
 from placement.operations import rollouts, scaling
@@ -50,7 +50,7 @@ def test_starting_instances_and_missing_data_change_nothing(berth, web):
     follow(berth, 330, cpu=None)
 
     assert changes() == []
-    assert [item[1] for item in targets_without_data(BERTH, 5)] == ["web has no data to scale by"]
+    assert [item[1] for item in targets_without_data(BERTH)] == ["web has no data to scale by"]
 
 
 def test_it_scales_during_a_canary_without_widening_it(berth, web):

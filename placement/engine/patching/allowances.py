@@ -24,7 +24,7 @@ from placement.engine.reconcile.stepper import other_services
 from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.instances import RUN
 from placement.engine.state.values import Key
-from placement.engine.wording import counted, listed
+from placement.engine.wording import counted, listed, name_of
 
 
 class Obstacle(NamedTuple):
@@ -222,10 +222,6 @@ def to_drain(fleet: Fleet, hosts: Mask, confirmed: Collection[Key], now: float) 
         *_of_services(fleet, staying, hosts, confirmed, now),
         *(_room_to_move(fleet, service, hosts) for service in moving.values()),
     ]
-
-
-def name_of(key: Key) -> str:
-    return key.name if key.project == "default" else f"{key.project}/{key.name}"
 
 
 def _goes_down_to_move(service: StoredService) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from placement.engine.arrays import Mask
 from placement.engine.patching import allowances
-from placement.engine.patching.allowances import Allowances, Obstacle, name_of, running_on
+from placement.engine.patching.allowances import Allowances, Obstacle, running_on
 from placement.engine.patching.stages import (
     EMPTYING,
     ORDERED,
@@ -26,7 +26,7 @@ from placement.engine.state.allocated import INSTANCES
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.instances import REMOVE, RUN
 from placement.engine.state.values import Key
-from placement.engine.wording import listed
+from placement.engine.wording import listed, name_of
 from placement.spec.patching import HostRolloutRequest
 from placement.spec.units import format_duration
 
