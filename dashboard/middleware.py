@@ -114,3 +114,8 @@ def _refusal(
 ) -> HttpResponse:
     context = {"heading": heading, "reason": str(error), "advice": advice}
     return render(request, "refused.html", context, status=status)
+
+
+def server_url(request: HttpRequest) -> str:
+    """The address at which others reach this server, without a final slash."""
+    return settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")

@@ -18,6 +18,7 @@ from dashboard.forms.documents import FormState
 from dashboard.forms.layouts import Section
 from dashboard.forms.pages import PageOptions, form_page
 from dashboard.forms.schema import field_for
+from dashboard.middleware import server_url
 from placement import clock
 from placement.access.actors import RANK, Actor
 from placement.engine.wording import listed
@@ -224,7 +225,13 @@ class TokenAdmin(ListAdmin):
                 messages.warning(request, warning)
             page_options = PageOptions(f"Token {token}", crumbs)
             return form_page(
-                request, "admin/token.html", form, page_options, token=token, text=text
+                request,
+                "admin/token.html",
+                form,
+                page_options,
+                token=token,
+                text=text,
+                server=server_url(request),
             )
         return form_page(
             request, "admin/form.html", form, PageOptions("New token", crumbs, verb="Create")

@@ -10,7 +10,6 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.templatetags.admin_urls import add_preserved_filters
-from django.contrib.admin.views.main import PAGE_VAR
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -19,7 +18,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
 from dashboard.display.outlines import count_of, noun_of
-from dashboard.forms.pages import PageOptions, delete_page, edit_page, may_create, paging
+from dashboard.forms.pages import PageOptions, delete_page, edit_page, may_create
 from placement.access.actors import ADMINS_ONLY
 from placement.engine.admission.references import BUILT_IN
 from placement.errors import NotFound
@@ -93,8 +92,7 @@ class ListAdmin(admin.ModelAdmin):
             request.actor.require(Role.ADMIN)
         response: Any = super().changelist_view(request, {"page": self})
         if listing := getattr(response, "context_data", {}).get("cl"):
-            page = listing.paginator.get_page(listing.page_num)
-            response.context_data["paging"] = paging(request, page, PAGE_VAR)
+            response.context_data["shown"] = listing.paginator.get_page(listing.page_num)
         return response
 
     def history_view(self, request: Any, object_id: str, extra_context: Any = None) -> HttpResponse:

@@ -1,6 +1,5 @@
 """Filters for the list of hosts. The engine says which hosts match."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,26 +7,14 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.db.models.expressions import RawSQL
 
+from dashboard.display import fleet_labels
 from placement.engine.planning import host_selection
-from placement.engine.state.fleet import Fleet
 from placement.models import HostGroup
 from placement.spec.errors import Invalid
-from placement.spec.selectors import parse_selector
 from placement.store import cache
 
 MOST_CHOICES = 200
 COMMON_LABELS = 40
-
-
-def selector_for(key: str, value: str) -> str:
-    """One that matches this label, or as nearly as the syntax allows."""
-    for selector in (f"{key}={value}", f'{key}="{value}"') if len(value) < 80 else ():
-        try:
-            if [each.values for each in parse_selector(selector)] == [(value,)]:
-                return selector
-        except ValueError:
-            continue
-    return key
 
 
 def _named(rows: QuerySet[Any], names: Sequence[str]) -> QuerySet[Any]:
@@ -37,19 +24,13 @@ def _named(rows: QuerySet[Any], names: Sequence[str]) -> QuerySet[Any]:
     return rows.filter(id__in=RawSQL(",".join(map(str, ids)) or "0", ()))
 
 
-def _common_labels(fleet: Fleet) -> list[str]:
-    counts = Counter(pair for host in fleet.hosts.documents for pair in host.labels.items())
-    common = sorted(pair for pair, _ in counts.most_common(COMMON_LABELS))
-    return [selector_for(key, value) for key, value in common]
-
-
 class LabelFilter(admin.SimpleListFilter):
     title, parameter_name = "label", "selector"
     problem = ""
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
-        fleet = cache.fleet_now()
-        return [(each, each) for each in fleet.remember("labels", lambda: _common_labels(fleet))]
+        common = fleet_labels.common_selectors(cache.fleet_now(), COMMON_LABELS)
+        return [(each, each) for each in common]
 
     def has_output(self) -> bool:
         return True  # or Django would not apply it

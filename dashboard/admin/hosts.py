@@ -11,11 +11,11 @@ from django.utils.http import urlencode
 
 from dashboard.admin import bulk, filters
 from dashboard.admin.base import MOST_TAGS, DocumentAdmin, badge, carried, tags, with_rest
+from dashboard.display import badges
 from dashboard.forms.downloads import csv_of
 from dashboard.forms.pages import PageOptions, form_page, redirect_after_apply
 from placement.models import Host, Instance
-
-TONES = {"active": "good", "cordoned": "warn", "draining": "accent", "maintenance": "warn"}
+from placement.spec.selectors import selecting
 
 
 def _action(edit: type[bulk.Edit], verb: str, about: str, *, at_once: bool = False) -> Any:
@@ -96,7 +96,7 @@ class HostAdmin(DocumentAdmin):
 
     @admin.display(description="State", ordering="state")
     def status(self, host: Host) -> str:
-        state = badge(host.state, TONES[host.state])
+        state = badge(host.state, badges.HOSTS[host.state].tone)
         if not host.joined:
             return format_html("{} {}", state, badge("no agent"))
         return state if host.reachable else format_html("{} {}", state, badge("unreachable", "bad"))
@@ -112,7 +112,7 @@ class HostAdmin(DocumentAdmin):
     @admin.display(description="Labels")
     def labelled(self, host: Host) -> str:
         links = (
-            (urlencode({"selector": filters.selector_for(key, value)}), _pair(key, value)[:60])
+            (urlencode({"selector": selecting(key, value)}), _pair(key, value)[:60])
             for key, value in sorted(host.labels.items())[:MOST_TAGS]
         )
         shown = format_html_join(" ", '<a class="tag" href="?{}">{}</a>', links)

@@ -8,11 +8,10 @@ from rest_framework.decorators import action
 from rest_framework.response import Response
 
 from dashboard.api import shapes
-from dashboard.api.base import Numbered, route
+from dashboard.api.base import Numbered, route, single_page
 from dashboard.api.inputs import Listing, Lookup
 from dashboard.api.schema import PageOf
 from dashboard.api.serializers import many
-from dashboard.api.services import whole
 from dashboard.api.waiting import WaitParams, wait_for
 from placement.engine.rollout.members import MemberState
 from placement.engine.rollout.states import Phase
@@ -103,10 +102,10 @@ class Releases(Numbered):
     @route(PageOf(MemberPreview))
     def preview_abort(self, id: str) -> shapes.Json:
         """List what an abort would change in each service, in order."""
-        return whole(preview(app_releases.abort, actor=self.actor, release_id=int(id)))
+        return single_page(preview(app_releases.abort, actor=self.actor, release_id=int(id)))
 
     @undo.mapping.get
     @route(PageOf(MemberPreview))
     def preview_undo(self, id: str) -> shapes.Json:
         """List what an undo would change in each service, in order."""
-        return whole(preview(app_releases.undo, actor=self.actor, release_id=int(id)))
+        return single_page(preview(app_releases.undo, actor=self.actor, release_id=int(id)))

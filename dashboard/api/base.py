@@ -1,6 +1,6 @@
 """What all routes share: typed parameters, their description, and paging."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, get_type_hints
 
@@ -15,7 +15,6 @@ from dashboard.api.access import actor_of
 from dashboard.api.schema import IGNORED, Contract
 from dashboard.display.problems import unnumbered
 from placement.access.actors import Actor
-from placement.errors import NotFound
 from placement.spec.errors import Invalid, Problem
 
 Handler = Callable[..., Any]
@@ -81,7 +80,6 @@ class Numbered(Routes):
     lookup_value_regex = NUMBER
 
 
-def first_or_404(rows: QuerySet[Any], subject: str) -> Any:
-    if (row := rows.first()) is None:
-        raise NotFound(f"{subject} does not exist.")
-    return row
+def single_page(results: Sequence[Any]) -> dict[str, Any]:
+    """For a list that is short, or has to be worked out whole."""
+    return {"results": results, "next": None, "previous": None}

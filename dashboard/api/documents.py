@@ -89,7 +89,7 @@ class Documents(Routes):
 
     def ref(self, name: str, given: InProject) -> Ref:
         in_project = "project" in KINDS[self.kind].model_fields
-        return Ref(self.kind, given.project or "default" if in_project else "", name)
+        return Ref(self.kind, given.project_name if in_project else "", name)
 
     def shown(self, ref: Ref, status: int = 200) -> Response:
         row = self.actor.find(ref)

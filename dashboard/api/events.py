@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from pydantic import Field
 from rest_framework.response import Response
 
-from dashboard.api.base import Numbered, first_or_404, route
+from dashboard.api.base import Numbered, route
 from dashboard.api.inputs import Id, Listing, Lookup
 from dashboard.api.schema import PageOf
 from dashboard.api.serializers import (
     EventSerializer,
 )
+from placement.access.lookups import first_or_not_found
 from placement.models import Event
 from placement.spec.fields import HostName, Line, Name
 from placement.spec.operating import Moment
@@ -45,7 +46,7 @@ class Events(Numbered):
     @route(EventSerializer)
     def retrieve(self, id: str) -> Any:
         """Read one."""
-        return self.shown([first_or_404(self.actor.events().filter(id=id), f"Event {id}")])[0]
+        return self.shown([first_or_not_found(self.actor.events().filter(id=id), f"Event {id}")])[0]
 
     def shown(self, events: Sequence[Event]) -> Any:
         return [

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from dashboard.api.base import Numbered, route
-from dashboard.api.inputs import Id, Listing, Lookup
+from dashboard.api.inputs import Id, Listing, Lookup, WithPlan
 from dashboard.api.schema import PageOf
 from dashboard.api.serializers import many
 from dashboard.api.waiting import WaitParams, hold_until
@@ -56,8 +56,8 @@ class StartedHostRollout(TypedDict):
     plan: HostRolloutPlan
 
 
-class StartingHostRollout(HostRolloutRequest):
-    confirm: Line | None = Field(None, description="The id of the plan that was reviewed.")
+class StartingHostRollout(WithPlan, HostRolloutRequest):
+    pass
 
 
 class HostRolloutFilters(Listing):

@@ -32,9 +32,17 @@ class Nothing(Value):
 class InProject(Value):
     project: Name | None = Field(None, description="Absent: default.")
 
+    @property
+    def project_name(self) -> str:
+        return self.project or "default"
 
-class Confirming(InProject):
+
+class WithPlan(Value):
     confirm: Line | None = Field(None, description="The id of the plan that was reviewed.")
+
+
+class Confirming(WithPlan, InProject):
+    pass
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,14 @@ from rest_framework.decorators import action
 from rest_framework.response import Response
 
 from dashboard.api import progress, shapes
-from dashboard.api.base import Routes, first_or_404, route
+from dashboard.api.base import Routes, route
 from dashboard.api.inputs import PROJECT, Id, InProject, Lookup, OfServices
 from dashboard.api.schema import PageOf
 from dashboard.api.usage import LastHour, last_hour
 from dashboard.display.usage import add_usage
 from placement import clock
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.agent_api import logs
 from placement.models import Instance
 from placement.operations import moves
@@ -55,18 +56,16 @@ class Instances(Routes):
     @route(shapes.Instance)
     def retrieve(self, name: str, given: InProject) -> Any:
         """Read one."""
-        rows = instances(self.actor).filter(name=name, **{PROJECT: given.project or "default"})
-        return _shown([first_or_404(rows, f"Instance {name}")])[0]
+        return _shown([self._find(name, given)])[0]
 
     @action(["get"], detail=True)
     @route(shapes.Log)
     def logs(self, name: str, given: Reading) -> shapes.Json:
         """Read the end of its log. While `pending`, its host has been asked: try again."""
-        project = given.project or "default"
         return asdict(
             logs.read_log(
                 actor=self.actor,
-                project=project,
+                project=given.project_name,
                 name=name,
                 after=given.after,
                 timestamps=given.timestamps,
@@ -77,16 +76,16 @@ class Instances(Routes):
     @route()
     def usage(self, name: str, given: InProject) -> LastHour:
         """Read the cpu and memory that it used in each minute of the last hour."""
-        rows = instances(self.actor).filter(name=name, **{PROJECT: given.project or "default"})
-        row = first_or_404(rows, f"Instance {name}")
+        row = self._find(name, given)
         return last_hour(row["service_id"], row["id"])
 
     @action(["post"], detail=True)
     @route()
     def restart(self, name: str, given: Restarting) -> shapes.Acted:
         """Restart it, as soon as its service's budget allows."""
-        project = given.project or "default"
-        asked = restart_instance(actor=self.actor, project=project, name=name, cancel=given.cancel)
+        asked = restart_instance(
+            actor=self.actor, project=given.project_name, name=name, cancel=given.cancel
+        )
         message, key = restart_message(asked), asked.service.key
         return {"message": message, "services": progress.watches([key])}
 
@@ -114,8 +113,12 @@ class Instances(Routes):
         """Start it again where it was."""
         return asdict(moves.cancel_move(**self._about(name, given)))
 
+    def _find(self, name: str, given: InProject) -> Any:
+        rows = instances(self.actor).filter(name=name, **{PROJECT: given.project_name})
+        return first_or_not_found(rows, f"Instance {name}")
+
     def _about(self, name: str, given: InProject) -> dict[str, Any]:
-        return {"actor": self.actor, "project": given.project or "default", "instance": name}
+        return {"actor": self.actor, "project": given.project_name, "instance": name}
 
 
 def _shown(rows: list[shapes.Json]) -> list[shapes.Json]:

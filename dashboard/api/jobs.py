@@ -120,7 +120,7 @@ class Runs(Numbered):
     @route(RunSerializer, creates=True)
     def create(self, given: Starting) -> Response:
         """Start a job, or a command. If the job is running, the answer is 409."""
-        key = Key(given.project or "default", given.job or given.service or "")
+        key = Key(given.project_name, given.job or given.service or "")
         if given.command:
             timeout = DEFAULT_TIMEOUT if given.timeout is None else given.timeout
             run = jobs.run_command(

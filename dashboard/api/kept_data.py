@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
 from rest_framework.response import Response
 from rest_framework.serializers import (
     CharField,
@@ -13,12 +12,12 @@ from rest_framework.serializers import (
 from typing_extensions import TypedDict
 
 from dashboard.api.base import Numbered, route
-from dashboard.api.inputs import Listing, Lookup
+from dashboard.api.inputs import Listing, Lookup, WithPlan
 from dashboard.api.schema import PageOf
 from dashboard.api.serializers import many
 from placement import models
 from placement.operations import kept_data
-from placement.spec.fields import HostName, Line, Name, Value
+from placement.spec.fields import HostName, Line, Name
 
 
 class KeptDataSerializer(ModelSerializer[models.KeptData]):
@@ -43,10 +42,6 @@ class DataFilters(Listing):
     state: Annotated[Literal[*kept_data.STATES] | None, Lookup("state")] = None  # type: ignore[valid-type]
 
 
-class Deleting(Value):
-    confirm: Line | None = Field(None, description="The id from the answer that asked for it.")
-
-
 class DataDeleted(TypedDict):
     message: str
 
@@ -66,7 +61,7 @@ class Data(Numbered):
         return KeptDataSerializer(kept_data.find_data(self.actor, int(id))).data
 
     @route()
-    def destroy(self, id: str, given: Deleting) -> DataDeleted:
+    def destroy(self, id: str, given: WithPlan) -> DataDeleted:
         """Delete one from its host, or give up on one that is gone. It always needs `confirm`."""
         message = kept_data.delete_data(actor=self.actor, data_id=int(id), confirm=given.confirm)
         return {"message": message}

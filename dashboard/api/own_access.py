@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from rest_framework.response import Response
 
-from dashboard.api.base import Numbered, Routes, route
+from dashboard.api.base import Numbered, Routes, route, single_page
 from dashboard.api.inputs import Listing
 from dashboard.api.schema import PageOf
 from dashboard.api.serializers import many
@@ -69,8 +69,7 @@ class OwnSessions(Routes):
     @route(PageOf(BrowserSession))
     def list(self) -> Any:
         """List your own, all on one page."""
-        results = [vars(each) for each in own_access.own_sessions(self.actor)]
-        return {"results": results, "next": None, "previous": None}
+        return single_page([vars(each) for each in own_access.own_sessions(self.actor)])
 
     @route(BrowserSession)
     def destroy(self, id: str) -> Any:

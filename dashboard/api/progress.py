@@ -1,4 +1,4 @@
-"""Whether a change has run its course, and how it ended."""
+"""Whether a change has ended, and how."""
 
 from collections import Counter, defaultdict, namedtuple
 from collections.abc import Collection, Sequence
@@ -14,6 +14,7 @@ from placement.engine.rollout.states import Hold, Outcome, Phase, RolloutState
 from placement.engine.state.values import Key, ReplicaCounts
 from placement.errors import NotFound
 from placement.models import Host, Installation, Instance, Rollout, Service
+from placement.operations.restoring import HELD
 from placement.store import bulk
 from placement.store.cache import one_state
 from placement.store.queries import Names, Rows
@@ -45,8 +46,8 @@ def watches(
 ) -> list[shapes.Watch]:
     """What to wait for after a change to these services.
 
-    Those that the change `named` answer for an unfinished rollout too, whoever began it. The
-    others were only affected indirectly, and answer just for rollouts that it `started`.
+    For a service that the change `named`, that includes an unfinished rollout, whoever began it.
+    For the others, which it only affected indirectly, it includes only rollouts that it `started`.
     """
     with one_state():  # the scheduler may be deleting one of them
         services = _services(keys)
@@ -68,31 +69,33 @@ def progress(
     with one_state():
         left = _left_on(actor, hosts)
         keys = [Key(watch["project"], watch["name"]) for watch in watched]
-        judge = _Judge([*keys, *(key for _, counts in left for key, _ in counts)], watched)
-        services = [judge.service(watch) for watch in watched]
+        reader = _Reader([*keys, *(key for _, counts in left for key, _ in counts)], watched)
+        services = [reader.service(watch) for watch in watched]
         releases = follow_releases(services)
-        machines = [judge.host(host, counts, hosts) for host, counts in left]
-        wait_for_tasks(actor, machines)
-    done = all(each["outcome"] != "running" for each in (*services, *machines, *releases))
-    # A host answers only for its own instances, whatever else troubles their services.
-    judged: Sequence[Any] = machines or [*services, *releases]
+        on_hosts = [reader.host(host, counts, hosts) for host, counts in left]
+        wait_for_tasks(actor, on_hosts)
+    done = all(each["outcome"] != "running" for each in (*services, *on_hosts, *releases))
+    # A host's outcome depends only on its own instances, whatever else their services lack.
+    judged: Sequence[Any] = on_hosts or [*services, *releases]
     outcomes = [each["outcome"] for each in judged]
     outcome: Outcome = max(outcomes, key=WORST_LAST.index, default="done") if done else "running"
     return {
         "done": done,
         "outcome": outcome,
         "services": services,
-        "hosts": machines,
+        "hosts": on_hosts,
         "releases": releases,
     }
 
 
-class _Judge:
+class _Reader:
+    """Reads the progress of services and hosts from one state of the database."""
+
     def __init__(self, keys: Sequence[Key], watched: Sequence[shapes.Watch]) -> None:
         self.now = clock.now()
         self.services = _services(keys)
         self.rollouts = _rollouts([watch["rollout"] for watch in watched if watch["rollout"]])
-        self.restored = Installation.objects.filter(restored=True).exists()
+        self.restored = Installation.holds_scheduling()
         self.latest = _latest_rollouts(self.services.values())
 
     def service(self, watch: shapes.Watch) -> Any:
@@ -103,7 +106,7 @@ class _Judge:
         return {**watch, "outcome": outcome, "message": message, **figures}
 
     def host(self, host: Host, left: Left, watched: Sequence[str]) -> shapes.HostProgress:
-        # One that is blocked comes first: those that wait are waiting for it.
+        # "blocked" sorts first, so the message names the service that the others are waiting for.
         by_cause = sorted(left, key=lambda each: self.services[each[0]].status.get("state", ""))
         verdicts = [
             self._on_host(host, self.services[key], goal, watched) for key, goal in by_cause
@@ -138,20 +141,23 @@ class _Judge:
             return state.outcome, rollout.message
         # Scaling and drains go on while a rollout waits, and the caller may have asked for one.
         moving = state.phase is Phase.WAITING and service.status.get("state") == "progressing"
-        return self._owed(service) or ("running" if moving else state.outcome, rollout.message)
+        return self._while_pending(service) or (
+            "running" if moving else state.outcome,
+            rollout.message,
+        )
 
-    def _owed(self, service: Any) -> Verdict | None:
-        """While a pass is owed, what is stored describes the time before the change."""
+    def _while_pending(self, service: Any) -> Verdict | None:
+        """While a pass is pending, what is stored describes the time before the change."""
         status = service.status or UNSCHEDULED
         due = service.due_at is not None and service.due_at <= self.now
         if not due and status["phase"] not in (ServicePhase.SCHEDULING, ServicePhase.PASS_FAILED):
             return None
         if self.restored:
-            return "blocked", "A backup was restored, and scheduling waits for an administrator."
+            return "blocked", HELD
         return "running", status["reason"]
 
     def _of_service(self, service: Any) -> Verdict:
-        if owed := self._owed(service):
+        if owed := self._while_pending(service):
             return owed
         outcome = service.status["outcome"]
         if service.deleted and outcome == "blocked":
@@ -162,7 +168,7 @@ class _Judge:
         """Someone else's failed rollout is no reason for this change to wait, or to fail."""
         latest = self.latest[service.id]
         if latest.cause and not service.deleted and _unfinished(service, latest):
-            return self._owed(service) or ("done", latest.message)
+            return self._while_pending(service) or ("done", latest.message)
         return self._of_service(service)
 
     def _on_host(self, host: Host, service: Any, goal: str, watched: Sequence[str]) -> Verdict:

@@ -6,9 +6,10 @@ from rest_framework.decorators import action
 from dashboard.api import shapes
 from dashboard.api.base import Routes, route
 from dashboard.api.batches import answer_for
+from dashboard.api.inputs import WithPlan
 from placement.engine.planning.answers import Plan
 from placement.operations.promotion import Promotion
-from placement.spec.fields import Line, Name, Value
+from placement.spec.fields import Name, Value
 
 
 class Projects(Value):
@@ -16,8 +17,8 @@ class Projects(Value):
     target: Name = Field(description="The project that is to run it.")
 
 
-class Promoting(Projects):
-    confirm: Line | None = Field(None, description="The id of the plan that was reviewed.")
+class Promoting(WithPlan, Projects):
+    pass
 
 
 class Apps(Routes):

@@ -1,4 +1,4 @@
-"""A rollout that is part of a release has run its course only when the whole release has."""
+"""A rollout that is part of a release has ended only when the whole release has."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -43,13 +43,13 @@ def follow_releases(services: Sequence[Any]) -> list[shapes.ReleaseProgress]:
 
 
 def _outcomes(releases: list[AppRelease]) -> dict[int, Outcome]:
-    """While a member is owed a pass, what is stored describes the time before the change."""
+    """While a member's pass is pending, what is stored describes the time before the change."""
     outcomes = {release.id: cast(Outcome, release.outcome) for release in releases}
     if unfinished := [release for release in releases if release.under_way]:
         owed = ReleaseMember.objects.filter(
             release__in=unfinished, service__due_at__lte=clock.now()
         )
-        restored = Installation.objects.filter(restored=True).exists()
+        restored = Installation.holds_scheduling()
         for release_id in owed.values_list("release_id", flat=True):
             outcomes[release_id] = "blocked" if restored else "running"
     return outcomes

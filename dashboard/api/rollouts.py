@@ -7,16 +7,17 @@ from rest_framework.decorators import action
 from rest_framework.response import Response
 
 from dashboard.api import shapes
-from dashboard.api.base import Numbered, first_or_404, route
+from dashboard.api.base import Numbered, route
 from dashboard.api.inputs import PROJECT, Listing, Lookup, OfServices
 from dashboard.api.schema import PageOf
 from dashboard.api.serializers import (
-    ReleaseSerializer,
+    ReleaseCommandSerializer,
     RolloutSerializer,
     many,
 )
 from dashboard.api.waiting import WaitParams, wait_for
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.engine.rollout.states import Phase
 from placement.models import Rollout, Task
 
@@ -50,12 +51,14 @@ class Rollouts(Numbered):
         return wait_for(self.actor, [watch_of(shown)], given.timeout)
 
     @action(["get"], detail=True)
-    @route(PageOf(ReleaseSerializer))
+    @route(PageOf(ReleaseCommandSerializer))
     def releases(self, id: str, given: Listing) -> Response:
         """List the runs of its release command, with their output, newest first."""
-        rollout = first_or_404(rollouts(self.actor).filter(id=id), f"Rollout {id}")
+        rollout = first_or_not_found(rollouts(self.actor).filter(id=id), f"Rollout {id}")
         rows = Task.objects.filter(job_run__rollout=rollout)
-        return self.page(rows.select_related("host"), given, ("-id",), many(ReleaseSerializer))
+        return self.page(
+            rows.select_related("host"), given, ("-id",), many(ReleaseCommandSerializer)
+        )
 
 
 def rollouts(actor: Actor) -> QuerySet[Any]:
@@ -70,7 +73,7 @@ def rollouts(actor: Actor) -> QuerySet[Any]:
 
 def show_rollout(actor: Actor, number: int) -> Any:
     return RolloutSerializer(
-        first_or_404(rollouts(actor).filter(id=number), f"Rollout {number}")
+        first_or_not_found(rollouts(actor).filter(id=number), f"Rollout {number}")
     ).data
 
 

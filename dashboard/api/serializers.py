@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 from rest_framework import serializers
 from rest_framework.serializers import CharField, ModelSerializer, SlugRelatedField
 
+from dashboard.display.traffic import current_split
 from placement import clock, models
 from placement.engine.rollout.states import Phase
-from placement.engine.traffic.split import Split
 
 
 def many(serializer: type[serializers.BaseSerializer[Any]]) -> Callable[[list[Any]], Any]:
@@ -50,17 +50,12 @@ class RolloutSerializer(ModelSerializer[models.Rollout]):
         )
 
     def get_traffic(self, rollout: Any) -> Traffic | None:
-        if not (rollout.under_way and rollout.split and rollout.expose):
+        if not (rollout.expose and (split := current_split(rollout, rollout.split))):
             return None
-        if rollout.counts.get("asked") == 0:  # scaled to zero, so no revision gets requests
-            return None
-        split = Split.load(rollout.split)
-        # Right after an abort, the split is still that of the step.
-        previewed = split.preview and not rollout.going_back
         return {
             "shares": {str(n): round(100 * split.share(n), 1) for n in split.weights},
-            "preview": split.preview if previewed else None,
-            "preview_url": split.preview_link(rollout.expose) if previewed else None,
+            "preview": split.preview or None,
+            "preview_url": split.preview_link(rollout.expose),
         }
 
     def get_watch_until(self, rollout: models.Rollout) -> datetime | None:
@@ -79,7 +74,7 @@ class FailureSerializer(ModelSerializer[models.Failure]):
         fields = ("instance", "host", "revision", "at", "message", "exit", "output")
 
 
-class ReleaseSerializer(ModelSerializer[models.Task]):
+class ReleaseCommandSerializer(ModelSerializer[models.Task]):
     host: Any = SlugRelatedField(slug_field="name", read_only=True, allow_null=True)
 
     class Meta:

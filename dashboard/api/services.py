@@ -1,6 +1,6 @@
 """Services, their rollouts' controls, and the questions that they answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import Field
@@ -8,7 +8,7 @@ from rest_framework.decorators import action
 from rest_framework.response import Response
 
 from dashboard.api import progress, shapes, showing
-from dashboard.api.base import NAME, route
+from dashboard.api.base import NAME, route, single_page
 from dashboard.api.documents import ProjectDocuments
 from dashboard.api.inputs import Confirming, Few, InProject, Listing, ShortSelector
 from dashboard.api.rollouts import show_rollout
@@ -138,11 +138,8 @@ class Services(ProjectDocuments):
     def scale(self, name: str, given: Resizing) -> shapes.Acted:
         """Set the count, which `scaling` bounds."""
         key = self.find(name, given).key
-        scaling.scale(actor=self.actor, key=key, count=given.count, confirm=given.confirm)
-        service = self.find(name, given)
-        size = f"{service.per_host} on each host" if service.count is None else service.count
-        bounded = "" if service.count in (None, given.count) else ", the limit of its `scaling`"
-        return _acted(key, f"Scaled to {size}{bounded}.")
+        outcome = scaling.scale(actor=self.actor, key=key, count=given.count, confirm=given.confirm)
+        return _acted(key, outcome)
 
     @scale.mapping.get
     @route()
@@ -212,13 +209,13 @@ class Services(ProjectDocuments):
     @route(PageOf(waves.Decision))
     def decisions(self, name: str, given: InProject) -> shapes.Json:
         """List its hosts in pages of 100, wave by wave, for outside tools to act on."""
-        return whole(waves.decisions(*self.in_fleet(name, given)))
+        return single_page(waves.decisions(*self.in_fleet(name, given)))
 
     @action(["get"], detail=True)
     @route(PageOf(waves.Wave))
     def waves(self, name: str, given: InProject) -> shapes.Json:
         """List its hosts in the order in which an update reaches them."""
-        return whole(waves.waves(*self.in_fleet(name, given)))
+        return single_page(waves.waves(*self.in_fleet(name, given)))
 
     @action(["get"], detail=True)
     @route(shapes.Explanation)
@@ -254,12 +251,8 @@ class Services(ProjectDocuments):
         return rollout_previews.preview(operation, **self.arguments(name, given))
 
     def arguments(self, name: str, given: RolloutAction) -> dict[str, Any]:
-        key = Key(given.project or "default", name)
+        key = Key(given.project_name, name)
         return {"actor": self.actor, "key": key} | given.model_dump(exclude={"project"})
-
-
-def whole(results: Sequence[Any]) -> shapes.Json:
-    return {"results": results, "next": None, "previous": None}
 
 
 def _acted(key: Key, message: str) -> shapes.Acted:

@@ -66,7 +66,7 @@ class Error(TypedDict):
 
 
 class ServiceStatus(Figures):
-    """As of the scheduler's last pass. While `pending`, another is owed."""
+    """As of the scheduler's last pass. While `pending`, another is due."""
 
     state: str
     message: str

@@ -98,7 +98,7 @@ class Streams(Routes):
         return _shown(
             troubleshooting.open_logs(
                 actor=self.actor,
-                project=given.project or "default",
+                project=given.project_name,
                 name=given.name,
                 query=troubleshooting.LogQuery(*asked),
             )
@@ -114,7 +114,7 @@ class Streams(Routes):
         return _shown(
             troubleshooting.open_exec(
                 actor=self.actor,
-                project=given.project or "default",
+                project=given.project_name,
                 name=given.name,
                 command=given.command,
                 stdin=given.stdin,

@@ -5,11 +5,12 @@ from typing import Annotated, Any
 from rest_framework.response import Response
 from rest_framework.serializers import CharField, ListField, ModelSerializer, SlugRelatedField
 
-from dashboard.api.base import Numbered, first_or_404, route
+from dashboard.api.base import Numbered, route
 from dashboard.api.inputs import Listing, Lookup
 from dashboard.api.schema import PageOf
 from dashboard.api.serializers import many
 from placement import models
+from placement.access.lookups import first_or_not_found
 from placement.operations import tokens
 from placement.spec.access import TokenRequest
 from placement.spec.fields import Line, Name
@@ -54,7 +55,7 @@ class Tokens(Numbered):
     def retrieve(self, id: str) -> Any:
         """Read one, without its text."""
         rows = tokens.visible_tokens(self.actor).filter(id=id)
-        return TokenSerializer(first_or_404(rows, f"Token {id}")).data
+        return TokenSerializer(first_or_not_found(rows, f"Token {id}")).data
 
     @route(NewTokenSerializer, creates=True)
     def create(self, given: TokenRequest) -> Response:

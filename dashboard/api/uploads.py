@@ -34,7 +34,7 @@ class Uploads(Routes):
         """Ask whether an upload is needed. One that is stored is kept for at least another day."""
         stored = uploads.announce(
             actor=self.actor,
-            project=given.project or "default",
+            project=given.project_name,
             sha256=given.sha256,
             size=given.size,
         )
@@ -45,7 +45,7 @@ class Uploads(Routes):
         """Upload the content that has this digest."""
         uploads.upload(
             actor=self.actor,
-            project=given.project or "default",
+            project=given.project_name,
             sha256=sha256,
             size=inputs.content_length(self.request),
             read=self.request._request.read,

@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 from rest_framework.response import Response
 
 from dashboard.api import inputs
-from dashboard.api.base import Routes, first_or_404, route
+from dashboard.api.base import Routes, route
 from dashboard.api.documents import merge_patch
 from dashboard.api.schema import PageOf
+from placement.access.lookups import first_or_not_found
 from placement.operations import users
 from placement.spec.documents import parse_value
 
@@ -86,7 +87,9 @@ class Users(Routes):
         return answer
 
     def _find(self, name: str) -> User:
-        return first_or_404(users.visible_users(self.actor).filter(username=name), f"User {name}")
+        return first_or_not_found(
+            users.visible_users(self.actor).filter(username=name), f"User {name}"
+        )
 
     def _body(self) -> dict[str, Any]:
         """Without `status`, so that what was read can be sent back."""

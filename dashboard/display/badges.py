@@ -96,3 +96,8 @@ def of_webhook(last_error: str | None) -> Badge:
     if last_error is None:
         return Badge("Nothing sent yet", "quiet")
     return Badge("Failing", "bad") if last_error else Badge("Delivered", "good")
+
+
+def icon_of(outcome: str, badge: Badge) -> str:
+    """For the banner of a release or a host rollout."""
+    return {"approval": "pause", "paused": "pause", "rolled_back": "undo"}.get(outcome, badge.tone)

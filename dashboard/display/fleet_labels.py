@@ -1,4 +1,4 @@
-"""The fleet's own labels, for forms to suggest."""
+"""The fleet's own labels, for forms and filters to suggest."""
 
 from collections import Counter
 
@@ -21,12 +21,12 @@ def keys(fleet: Fleet) -> list[str]:
     return sorted(fleet.label_keys())[:MOST_KEYS]
 
 
-def common_selectors(fleet: Fleet) -> list[str]:
+def common_selectors(fleet: Fleet, most: int = MOST_SELECTORS) -> list[str]:
     def collect() -> list[str]:
         labels = Counter(pair for host in fleet.hosts.documents for pair in host.labels.items())
-        return sorted(selecting(*pair) for pair, _ in labels.most_common(MOST_SELECTORS))
+        return sorted(selecting(*pair) for pair, _ in labels.most_common(most))
 
-    return fleet.remember("common selectors", collect)
+    return fleet.remember(("common selectors", most), collect)
 
 
 def spread_key(fleet: Fleet) -> str | None:

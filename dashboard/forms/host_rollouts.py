@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from dashboard.forms.controls import require_unit
+from dashboard.forms.controls import require_unit, unix_lines
 from placement.spec.documents import parse_value
 from placement.spec.errors import Invalid
 from placement.spec.patching import HostRolloutRequest
@@ -52,7 +52,7 @@ class HostRolloutForm(forms.Form):
         for name in given.keys() & {"hosts", "waves"}:
             given[name] = re.findall(r"[^\s,]+", given[name])
         if "command" in given:  # a browser ends lines with CR LF, and a shell takes CR for text
-            given["command"] = given["command"].replace("\r\n", "\n")
+            given["command"] = unix_lines(given["command"])
         try:
             self.request = parse_value(HostRolloutRequest, given)
         except Invalid as error:

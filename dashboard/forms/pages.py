@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Page
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
-from django.utils.http import urlencode
 
 from dashboard.display.outlines import count_of, noun_of
 from dashboard.forms import layouts
@@ -117,17 +115,6 @@ def redirect_after_apply(request: Request, applied: Applied, otherwise: str) -> 
     if len(applied.rollouts) == 1:
         return redirect("rollout", applied.rollouts[0])
     return redirect(reverse("rollouts") if applied.rollouts else otherwise)
-
-
-def paging(request: Request, page: "Page[Any]", parameter: str) -> dict[str, Any]:
-    def link(number: int) -> str:
-        return "?" + urlencode(request.GET.dict() | {parameter: number})
-
-    return {
-        "page": page,
-        "previous": page.has_previous() and link(page.number - 1),
-        "next": page.has_next() and link(page.number + 1),
-    }
 
 
 def summary(applied: Applied) -> str:

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from dashboard.middleware import Request
 from dashboard.pages.live import ROWS, Context, asked, asked_number, live
 from placement.access.actors import Actor
-from placement.errors import NotFound
+from placement.access.lookups import first_or_not_found
 from placement.models import MODELS, Event, Installation
 from placement.spec.fields import Ref
 
@@ -54,8 +54,6 @@ def activity(request: Request) -> Context:
 @require_safe
 def change(request: Request, id: int) -> HttpResponse:
     """Before and after, which the list fetches only for the row that is opened."""
-    event = request.actor.events().filter(id=id).first()
-    if not event:
-        raise NotFound(f"Event {id} does not exist.")
+    event = first_or_not_found(request.actor.events().filter(id=id), f"Event {id}")
     sides = {side: request.actor.redacted(getattr(event, side)) for side in ("before", "after")}
     return render(request, "plans/diff.html", sides)

@@ -11,6 +11,7 @@ from dashboard.display import badges
 from dashboard.display.edit_diffs import of_edit
 from dashboard.middleware import Request
 from dashboard.pages.live import Context, live
+from dashboard.pages.posting import posted_number
 from dashboard.pages.promotion import targets
 from dashboard.pages.rollouts import changes_of
 from placement.engine.rollout.members import MemberState
@@ -19,10 +20,8 @@ from placement.errors import Conflict
 from placement.models import AppRelease, Event, ReleaseMember, Role, Service
 from placement.operations import app_releases
 from placement.scheduler import release_preview
-from placement.spec.errors import Invalid, Problem
 
 EVENTS_SHOWN, RELEASES_SHOWN = 12, 10
-ICONS = {"approval": "pause", "paused": "pause", "rolled_back": "undo"}
 
 
 def latest_releases(services: Iterable[Service]) -> list[AppRelease]:
@@ -40,7 +39,6 @@ def latest_releases(services: Iterable[Service]) -> list[AppRelease]:
 def release(request: Request, id: int) -> Context:
     shown = app_releases.find_release(request.actor, id)
     members = list(shown.members.select_related("rollout__service", "undo__service"))
-    waiting = [] if shown.cause else app_releases.awaiting_approval(shown)
     same_app = AppRelease.objects.filter(project=shown.project_id, app=shown.app)
     recent = list(same_app.order_by("-id")[:RELEASES_SHOWN])
     events = Event.objects.filter(kind="App", project=shown.project.name, name=shown.app)
@@ -48,10 +46,10 @@ def release(request: Request, id: int) -> Context:
     return {
         "release": shown,
         "badge": badge,
-        "icon": ICONS.get(shown.outcome, badge.tone),
+        "icon": badges.icon_of(shown.outcome, badge),
         "members": [(member, _member_badge(member)) for member in members],
         "changes": [(each.name, changes_of(each.rollout)) for each in members if each.rollout],
-        "approval": min((app_releases.approval_number(r, r.step) for r in waiting), default=0),
+        "approval": app_releases.next_approval(shown)[0],
         "latest": recent[0],
         "can_undo": shown.state == Phase.SUCCEEDED and any(m.from_revision for m in members),
         "targets": targets(request, shown) if shown.state == Phase.SUCCEEDED else [],
@@ -74,15 +72,13 @@ def _member_badge(member: ReleaseMember) -> badges.Badge:
 
 @require_POST
 def approve(request: Request, id: int) -> HttpResponse:
-    seen = request.POST.get("approval", "")
-    if not (seen.isdecimal() and len(seen) < 10):
-        raise Invalid(Problem("Must be a whole number.", "approval"))
-    app_releases.approve(actor=request.actor, release_id=id, approval=int(seen))
+    approval = posted_number(request, "approval")
+    app_releases.approve(actor=request.actor, release_id=id, approval=approval)
     return redirect("release", id)
 
 
 @require_http_methods(["GET", "POST"])
-def take_back(request: Request, id: int, action: str) -> HttpResponse:
+def roll_back(request: Request, id: int, action: str) -> HttpResponse:
     operation = app_releases.abort if action == "abort" else app_releases.undo
     if request.method == "POST":
         operation(actor=request.actor, release_id=id)

@@ -3,7 +3,6 @@
 from functools import cache, partial
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -13,8 +12,9 @@ from django.views.decorators.http import require_safe
 from dashboard.display import summaries
 from dashboard.display.outlines import noun_of
 from dashboard.forms import layouts
-from dashboard.forms.pages import PageOptions, delete_page, edit_page, paging
+from dashboard.forms.pages import PageOptions, delete_page, edit_page
 from dashboard.middleware import Request
+from dashboard.pages.live import asked, page_of
 from placement import clock
 from placement.engine.admission.usage import secret_users
 from placement.operations.budgets import budget_statuses
@@ -94,15 +94,13 @@ def policies(request: Request) -> HttpResponse:
     for kind, parameter in (("PlacementPolicy", "placement"), ("RolloutPolicy", "rollout")):
         page = _page(request, request.actor.rows(kind).annotate(users=users), parameter)
         rows = [(row, summaries.of(row.document()), address(row.ref, "edit")) for row in page]
-        tables.append({"noun": parameter, "rows": rows} | paging(request, page, parameter))
+        tables.append({"noun": parameter, "rows": rows, "page": page})
     page = _page(request, request.actor.rows("Budget"), "budgets")
-    budgets = {"rows": list(budget_statuses(page).items())} | paging(request, page, "budgets")
-    page, fleet = (
-        _page(request, request.actor.rows("Project").exclude(quota={}), "quotas"),
-        fleet_now(),
-    )
+    budgets = {"rows": list(budget_statuses(page).items()), "page": page}
+    page = _page(request, request.actor.rows("Project").exclude(quota={}), "quotas")
+    fleet = fleet_now()
     used = [(project.name, quota_use(fleet, project.name)) for project in page]
-    quotas = {"rows": used} | paging(request, page, "quotas")
+    quotas = {"rows": used, "page": page}
     context = {"tables": tables, "budgets": budgets, "quotas": quotas}
     return render(request, "forms/policies.html", context)
 
@@ -118,7 +116,7 @@ def secrets(request: Request) -> HttpResponse:
             (ref.name, address(ref, "" if ref.kind in WITH_OWN_PAGE else "edit")) for ref in users
         ]
         rows.append((row, links))
-    return render(request, "forms/secrets.html", {"rows": rows} | paging(request, page, "page"))
+    return render(request, "forms/secrets.html", {"rows": rows, "page": page})
 
 
 @require_safe
@@ -128,9 +126,9 @@ def freezes(request: Request) -> HttpResponse:
         (request.actor.redacted(each.plain()), *summaries.freeze(each, clock.moment()))
         for each in (row.document() for row in page)
     ]
-    return render(request, "forms/freezes.html", {"rows": rows} | paging(request, page, "page"))
+    return render(request, "forms/freezes.html", {"rows": rows, "page": page})
 
 
 def _page(request: Request, rows: QuerySet[Any], parameter: str = "page") -> Any:
-    found = rows.filter(name__icontains=request.GET.get("q", "").strip().replace("\0", ""))
-    return Paginator(found.order_by("name", "id"), PAGE).get_page(request.GET.get(parameter))
+    found = rows.filter(name__icontains=asked(request, "q"))
+    return page_of(request, found.order_by("name", "id"), PAGE, parameter)

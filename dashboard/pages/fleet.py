@@ -6,11 +6,11 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from dashboard.display import badges
+from dashboard.display import badges, fleet_labels
 from dashboard.middleware import Request
 from dashboard.pages import fleetmap, silent_hosts
 from dashboard.pages.activity import newest_events
-from dashboard.pages.grouping import grouped, label_keys
+from dashboard.pages.grouping import grouped
 from dashboard.pages.live import Context, asked, live, page_of
 from placement import clock
 from placement.engine.arrays import Mask
@@ -34,7 +34,7 @@ COLOURS = [("state", "State"), ("load", "Load"), ("revision", "Revision")]
 @live("pages/fleet.html")
 def fleet(request: Request) -> Context:
     fleet = fleet_now()
-    keys, states = label_keys(fleet), fleetmap.by_state(fleet)
+    keys, states = fleet_labels.keys(fleet), fleetmap.by_state(fleet)
     shown, problem = _matching_hosts(request, fleet, states)
     grouping = grouped(fleet, asked(request, "by") or "zone")
     indexes = np.unique(grouping.of_host[shown]).tolist()

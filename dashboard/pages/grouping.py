@@ -8,8 +8,6 @@ from placement.engine.arrays import Ints
 from placement.engine.state.fleet import Fleet
 from placement.spec.selectors import selecting
 
-KEYS_OFFERED = 100
-
 
 class Grouping(NamedTuple):
     key: str
@@ -25,10 +23,6 @@ class Grouping(NamedTuple):
     def selector(self, index: int) -> str:
         value = self.values[index]
         return f"!{self.key}" if value is None else selecting(self.key, value)
-
-
-def label_keys(fleet: Fleet) -> list[str]:
-    return sorted(fleet.label_keys())[:KEYS_OFFERED]
 
 
 def grouped(fleet: Fleet, key: str) -> Grouping:

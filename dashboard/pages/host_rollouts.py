@@ -15,6 +15,7 @@ from dashboard.forms.host_rollouts import HostRolloutForm
 from dashboard.middleware import Request
 from dashboard.pages import stages
 from dashboard.pages.live import Context, asked_number, live, page_of
+from dashboard.pages.posting import posted_values
 from placement.engine.patching.stages import ORDERED, UNDER_WAY, Stage
 from placement.engine.patching.waves import wave_ends
 from placement.engine.wording import counted
@@ -26,13 +27,12 @@ from placement.store import bulk
 
 EVENTS_SHOWN = 12
 MOST_TILES, MOST_SQUARES = 60, 2_000
-ICONS = {"approval": "pause", "paused": "pause", "rolled_back": "undo"}
 # Each with the fields of the request that it takes.
 CONTROLS: dict[str, tuple[Callable[..., object], tuple[str, ...]]] = {
     "pause": (host_rollouts.pause, ()),
     "resume": (host_rollouts.resume, ()),
     "abort": (host_rollouts.abort, ()),
-    "approve": (host_rollouts.approve, ()),
+    "approve": (host_rollouts.approve, ("version",)),
     "skip": (host_rollouts.skip, ("host",)),
     "override-freeze": (host_rollouts.override_freeze, ("reason",)),
 }
@@ -87,7 +87,7 @@ def rollout(request: Request, id: int) -> Context:
     return {
         "rollout": shown,
         "badge": badge,
-        "icon": ICONS.get(shown.current.outcome, badge.tone),
+        "icon": badges.icon_of(shown.current.outcome, badge),
         "waves": list(_waves(shown, tally)),
         "replay": replay,
         "tally": [(stage, tally[stage]) for stage in Stage if tally[stage]],
@@ -131,9 +131,6 @@ def _waves(shown: HostRollout, tally: Counter[Stage]) -> Iterator[stages.Stage]:
 @require_POST
 def steer(request: Request, id: int, action: str) -> HttpResponse:
     operation, fields = CONTROLS[action]
-    given: Context = {name: request.POST.get(name, "").replace("\0", "")[:1_024] for name in fields}
-    if action == "approve":
-        seen = request.POST.get("version", "")
-        given["version"] = int(seen) if seen.isdecimal() and len(seen) < 18 else 0
+    given = posted_values(request, fields)
     operation(actor=request.actor, rollout_id=id, **given)
     return redirect("host-rollout", id)

@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
-from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -15,11 +14,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from dashboard.agent_download import agent_zipapp
-from dashboard.middleware import Request
+from dashboard.middleware import Request, server_url
 from dashboard.pages.live import Context, live
+from placement.access.lookups import first_or_not_found
 from placement.agent.control.server_url import is_loopback
 from placement.agent_api.join_scope import ANY_VALUE
-from placement.errors import NotFound
 from placement.models import Host, Role
 from placement.operations import tokens
 from placement.spec import inventory, limits
@@ -73,7 +72,7 @@ def add_host(request: Request) -> HttpResponse:
     actor.require(Role.ADMIN)
     groups = actor.rows("HostGroup").order_by("name").values_list("name", flat=True)
     form = JoinForm(request.POST or None, list(groups))
-    server = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+    server = server_url(request)
     context: Context = {"form": form, "server": server}
     context["local"] = is_loopback(urlsplit(server).hostname or "")
     if form.is_valid():
@@ -95,9 +94,7 @@ def add_host(request: Request) -> HttpResponse:
 def joined(request: Request, id: int) -> Context:
     """The hosts that have joined with a token."""
     request.actor.require(Role.ADMIN)
-    token = tokens.visible_tokens(request.actor).filter(id=id).first()
-    if not token:
-        raise NotFound(f"Token {id} does not exist.")
+    token = first_or_not_found(tokens.visible_tokens(request.actor).filter(id=id), f"Token {id}")
     newcomers = Host.objects.filter(agent__join_token=token).order_by("-id")
     return {"token": token, "newcomers": newcomers[:10]}
 

@@ -1,6 +1,6 @@
 """What the views behind buttons share: reading posted values, and asking for confirmation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django import forms
@@ -12,6 +12,8 @@ from dashboard.middleware import Request
 from placement.errors import NeedsConfirmation
 from placement.spec import limits
 from placement.spec.errors import Invalid, Problem
+
+TEXTS = ("host", "reason")
 
 
 def confirmed(
@@ -30,12 +32,17 @@ def confirmed(
     return None
 
 
+def posted_values(request: Request, names: Sequence[str]) -> dict[str, Any]:
+    """Each is required, and is a whole number unless it is among `TEXTS`."""
+    text = forms.CharField(max_length=limits.LABEL_VALUE)
+    return {
+        name: _cleaned(request, name, text) if name in TEXTS else posted_number(request, name)
+        for name in names
+    }
+
+
 def posted_number(request: Request, name: str) -> int:
     return int(_cleaned(request, name, forms.IntegerField(min_value=0, max_value=limits.QUANTITY)))
-
-
-def posted_text(request: Request, name: str) -> str:
-    return str(_cleaned(request, name, forms.CharField(max_length=limits.LABEL_VALUE)))
 
 
 def _cleaned(request: Request, name: str, field: forms.Field) -> Any:

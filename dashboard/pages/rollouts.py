@@ -18,10 +18,10 @@ from dashboard.pages.traffic import traffic_card
 from dashboard.templatetags.figures import span
 from placement import clock
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.engine.planning.revisions import content_of, running_revisions
 from placement.engine.rollout.states import COUNTS_TOWARD_DEADLINE, TIMED, Hold, Phase
 from placement.engine.wording import counted
-from placement.errors import NotFound
 from placement.models import Event, Failure, Frame, Rollout, Task
 from placement.spec.policies import Step
 from placement.store.cache import fleet_now
@@ -66,9 +66,7 @@ def _its_service(request: Request, id: int) -> object:
 
 @live("pages/rollout.html", _its_service)
 def rollout(request: Request, id: int) -> Context:
-    shown = visible_rollouts(request.actor).filter(id=id).first()
-    if not shown:
-        raise NotFound(f"Rollout {id} does not exist.")
+    shown = first_or_not_found(visible_rollouts(request.actor).filter(id=id), f"Rollout {id}")
     service, moments = shown.service, moments_of(shown)
     anything = any(each.old or each.new for each in moments)
     chart = Chart.of(moments, ended=not shown.under_way) if anything else None
@@ -102,7 +100,8 @@ def with_last_lines(failures: QuerySet[Failure]) -> QuerySet[Failure]:
 
 
 def shown_floor(counts: Context) -> int:
-    """Counts that 0.1.0 stored have only the floor that lost hosts lower."""
+    """The budget's floor. `floor` is lower while hosts are down, but some stored counts have
+    only that."""
     return counts["budget_floor" if "budget_floor" in counts else "floor"]
 
 

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from dashboard.middleware import Request
 from dashboard.pages.live import asked_number
-from dashboard.pages.posting import confirmed, posted_number, posted_text
+from dashboard.pages.posting import confirmed, posted_number, posted_values
 from placement.engine.state.values import Key
 from placement.errors import Conflict, Forbidden
 from placement.models import Role
@@ -55,9 +55,7 @@ def steer_after_preview(request: Request, project: str, name: str, action: str) 
 @require_POST
 def steer(request: Request, project: str, name: str, action: str) -> HttpResponse:
     operation, names = STEERING[action]
-    seen = {
-        each: (posted_text if each == "reason" else posted_number)(request, each) for each in names
-    }
+    seen = posted_values(request, names)
     rollout = operation(actor=request.actor, key=Key(project, name), **seen)
     return redirect("rollout", rollout.id)
 
@@ -73,11 +71,7 @@ def scale(request: Request, project: str, name: str) -> HttpResponse:
                 actor=actor, key=key, name=adjustment, confirm=confirm, ask_if=ask_if
             )
         count = posted_number(request, "count")
-        scaling.scale(actor=actor, key=key, count=count, confirm=confirm, ask_if=ask_if)
-        stored = actor.find(Ref("Service", *key))
-        if stored.per_host is None:
-            return f"The count of {name} is now {stored.count:,}."
-        return f"{name} now runs {stored.per_host:,} on each host."
+        return scaling.scale(actor=actor, key=key, count=count, confirm=confirm, ask_if=ask_if)
 
     return confirmed(request, f"Scale {name}", change) or redirect("service", project, name)
 

@@ -14,6 +14,7 @@ from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
+from dashboard.middleware import server_url
 from dashboard.sso.config import Provider
 from placement.errors import Forbidden
 from placement.operations import sso
@@ -50,8 +51,7 @@ def begin(request: HttpRequest, provider: Provider) -> HttpResponse:
     request.session[NEXT] = request.GET.get("next", "")
     if not request.user.is_authenticated:
         request.session.set_expiry(TIME_TO_SIGN_IN)
-    server = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
-    return client.begin(provider, request, server + reverse("sso-callback"))
+    return client.begin(provider, request, server_url(request) + reverse("sso-callback"))
 
 
 @_step

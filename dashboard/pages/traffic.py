@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from dashboard.display.traffic import current_split
 from dashboard.pages.live import Context
 from placement.engine.judge.verdicts import latency, percent
 from placement.engine.traffic.names import PREVIEW_HEADER
@@ -35,11 +36,10 @@ class Estimate(NamedTuple):
 
 def traffic_card(rollout: Rollout) -> Context:
     service, card = rollout.service, dict[str, Any]()
-    if rollout.under_way and service.traffic and service.expose and service.count != 0:
-        split = Split.load(service.traffic)
+    if service.expose and (split := current_split(rollout, service.traffic)):
         if split.preview or len(split.weights) > 1 or rollout.from_revision:
             card = {"shares": _shares(split, rollout.revision), "note": _note(split)}
-        if not rollout.going_back and (link := split.preview_link(service.expose)):
+        if link := split.preview_link(service.expose):
             card |= {"link": link, "header": f"{PREVIEW_HEADER}: {split.preview}"}
     compared = [gate for gate in rollout.gates if gate.get("figures")]
     last = max((gate["step"] for gate in compared), default=None)

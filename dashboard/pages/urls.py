@@ -122,7 +122,7 @@ urlpatterns = [
     *(
         path(
             f"releases/<int:id>/{verb}/",
-            app_releases.take_back,
+            app_releases.roll_back,
             {"action": verb},
             f"release-{verb}",
         )

@@ -93,3 +93,11 @@ def command_line(words: list[str]) -> str:
 @register.filter
 def in_project(name: str, project: Any) -> str:
     return name_of((str(project), name))
+
+
+@register.simple_tag(takes_context=True)
+def page_link(context: Any, parameter: str, number: int) -> str:
+    """The present query, turned to another page. A page with several lists names a parameter."""
+    query = context["request"].GET.copy()
+    query[parameter or "page"] = number
+    return f"?{query.urlencode()}"

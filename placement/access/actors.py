@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
-from placement.errors import Forbidden, NotFound
+from placement.access.lookups import first_or_not_found
+from placement.errors import Forbidden
 from placement.models import MODELS, Event, Membership, Role, Token
 from placement.spec.fields import Ref
 from placement.spec.token_text import digest
@@ -82,10 +83,7 @@ class Actor:
     def find(self, ref: Ref) -> Any:
         """One stored document's row. What the actor may not see does not exist."""
         project = {"project__name": ref.project} if ref.project else {}
-        row = self.rows(ref.kind).filter(name=ref.name, **project).first()
-        if row is None:
-            raise NotFound(f"{ref} does not exist.")
-        return row
+        return first_or_not_found(self.rows(ref.kind).filter(name=ref.name, **project), ref)
 
     def redacted(self, document: Any) -> Any:
         """Groups and freezes are shared, but the names of other projects in them are not."""

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from django.db.models import QuerySet
 
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.engine.rollout.members import MemberState
 from placement.engine.rollout.states import Hold, Phase
 from placement.engine.state.values import Key
-from placement.errors import Conflict, NotFound
+from placement.errors import Conflict
 from placement.models import AppRelease, Role, Rollout
 from placement.operations import rollback
 from placement.store import app_releases, rollouts
@@ -22,9 +23,9 @@ def visible_releases(actor: Actor) -> QuerySet[AppRelease]:
 
 
 def find_release(actor: Actor, release_id: int) -> AppRelease:
-    if not (release := visible_releases(actor).filter(id=release_id).first()):
-        raise NotFound(f"Release {release_id} does not exist.")
-    return release
+    return first_or_not_found(
+        visible_releases(actor).filter(id=release_id), f"Release {release_id}"
+    )
 
 
 @contextmanager
@@ -42,9 +43,14 @@ def approval_number(rollout: Rollout, step: int) -> int:
     return sum(bool(each.get("approve")) for each in rollout.steps[: step + 1])
 
 
-def awaiting_approval(release: AppRelease) -> list[Rollout]:
+def next_approval(release: AppRelease) -> tuple[int | None, list[Rollout]]:
+    """The earliest approval that a member waits for, and the rollouts that wait for that one."""
+    if release.cause or not release.under_way:
+        return None, []
     waiting = Rollout.objects.filter(memberships__release=release, waiting_for=Hold.APPROVAL)
-    return list(waiting.select_related("service__project")) if release.under_way else []
+    numbers = {r: approval_number(r, r.step) for r in waiting.select_related("service__project")}
+    earliest = min(numbers.values(), default=None)
+    return earliest, [rollout for rollout, number in numbers.items() if number == earliest]
 
 
 def approve(*, actor: Actor, release_id: int, approval: int | None = None) -> AppRelease:
@@ -53,8 +59,7 @@ def approve(*, actor: Actor, release_id: int, approval: int | None = None) -> Ap
     Their waits and gates still hold. `approval`, from 1, is the one that the caller saw.
     """
     with _operating(actor, release_id) as (write, release):
-        waiting = [] if release.cause else awaiting_approval(release)
-        number = min((approval_number(each, each.step) for each in waiting), default=None)
+        number, waiting = next_approval(release)
         repeated = (approval or number or 1) <= release.approved
         if repeated and not release.cause and release.state != Phase.SUPERSEDED:
             return release
@@ -66,8 +71,7 @@ def approve(*, actor: Actor, release_id: int, approval: int | None = None) -> Ap
         write.update(release, "approved", "approved_by")
         app_releases.announce(write, release, "promoted", "was approved.")
         for rollout in waiting:
-            if approval_number(rollout, rollout.step) == number:
-                rollouts.approve_step(write, rollout, actor.name)
+            rollouts.approve_step(write, rollout, actor.name)
     return release
 
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from placement import clock
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.agent.bundle import program_digest
 from placement.agent.version import full_version
 from placement.engine.admission.impact import runs_on
@@ -23,8 +24,9 @@ from placement.engine.rollout.states import Event, Hold
 from placement.engine.wording import counted, listed
 from placement.errors import Conflict, NeedsConfirmation, NotFound
 from placement.models import Freeze, Host, HostRollout, HostTurn, Installation, Role
+from placement.operations.restoring import require_scheduling
+from placement.operations.rollouts import required_reason
 from placement.operations.warnings import SCHEDULING_HELD
-from placement.spec.errors import Invalid, Problem
 from placement.spec.patching import HostRolloutRequest
 from placement.store import bulk, host_rollouts, notify
 from placement.store.cache import fleet_now
@@ -38,9 +40,7 @@ def visible(actor: Actor) -> QuerySet[HostRollout]:
 
 
 def find(actor: Actor, rollout_id: int) -> HostRollout:
-    if not (rollout := visible(actor).filter(id=rollout_id).first()):
-        raise NotFound(f"Host rollout {rollout_id} does not exist.")
-    return rollout
+    return first_or_not_found(visible(actor).filter(id=rollout_id), f"Host rollout {rollout_id}")
 
 
 def preview(*, actor: Actor, request: HostRolloutRequest) -> HostRolloutPlan:
@@ -145,8 +145,7 @@ def pause(*, actor: Actor, rollout_id: int) -> HostRollout:
 def resume(*, actor: Actor, rollout_id: int) -> HostRollout:
     """After a failure it goes on with the other hosts. No host is tried twice."""
     with _steering(actor, rollout_id) as (write, rollout):
-        if write.installation.restored:
-            raise Conflict("Scheduling is held since a restore. Resume scheduling first.")
+        require_scheduling(write)
         if rollout.paused:
             _go_on(write, rollout, Event.RESUME, "Resumed.", cause="")
             announce(write, rollout, "resumed", "was resumed.")
@@ -179,9 +178,7 @@ def approve(*, actor: Actor, rollout_id: int, version: int | None = None) -> Hos
 
 def override_freeze(*, actor: Actor, rollout_id: int, reason: str) -> HostRollout:
     with _steering(actor, rollout_id) as (write, rollout):
-        if not reason.strip():
-            raise Invalid(Problem("Say why it cannot wait.", "reason"))
-        rollout.freeze_override = reason
+        rollout.freeze_override = required_reason(reason)
         write.save(rollout, "freeze_override")
         _announce_override(write, rollout)
     return rollout

@@ -1,8 +1,10 @@
 """Restarting one instance."""
 
 from placement.access.actors import Actor
-from placement.errors import Conflict, NotFound
+from placement.access.lookups import first_or_not_found
+from placement.errors import Conflict
 from placement.models import Instance, Role
+from placement.operations.restoring import HELD
 from placement.store.writing import Write, writing
 
 
@@ -11,8 +13,9 @@ def restart_instance(*, actor: Actor, project: str, name: str, cancel: bool = Fa
     actor.require(Role.OPERATOR, project)
     with writing(actor) as write:
         found = Instance.objects.filter(service__project__name=project, name=name)
-        if not (instance := found.select_related("service__project", "host__agent").first()):
-            raise NotFound(f"Instance {name} does not exist.")
+        instance = first_or_not_found(
+            found.select_related("service__project", "host__agent"), f"Instance {name}"
+        )
         if not cancel and (obstacle := _why_no_restart(write, instance)):
             raise Conflict(obstacle)
         if instance.restart == cancel:
@@ -33,7 +36,7 @@ def restart_message(instance: Instance) -> str:
 def _why_no_restart(write: Write, instance: Instance) -> str:
     service, host = instance.service, instance.host
     if write.installation.restored:
-        return "After a restore, nothing starts or stops until `berth scheduling --resume`."
+        return HELD
     if service.unmanaged:
         return f"{service.name} is unmanaged, so Berth starts and stops none of its instances."
     if not instance.start:

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.engine.placing.jobs import workload_of
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
 from placement.errors import Conflict, NotFound
 from placement.models import JobRun, Role, Stream, Task
 from placement.operations import documents
+from placement.operations.restoring import require_scheduling
+from placement.operations.streams import why_no_stream
 from placement.spec.documents import parse_value
 from placement.spec.fields import Ref
 from placement.spec.jobs import Job
@@ -24,9 +27,7 @@ def visible_runs(actor: Actor) -> QuerySet[JobRun]:
 
 
 def find_run(actor: Actor, run_id: int) -> JobRun:
-    if not (run := visible_runs(actor).filter(id=run_id).first()):
-        raise NotFound(f"Run {run_id} does not exist.")
-    return run
+    return first_or_not_found(visible_runs(actor).filter(id=run_id), f"Run {run_id}")
 
 
 def run_job(*, actor: Actor, key: Key) -> JobRun:
@@ -55,8 +56,7 @@ def run_command(*, actor: Actor, key: Key, command: Sequence[str], timeout: floa
 
 
 def _require_startable(write: Write, fleet: Fleet, job: Job) -> None:
-    if write.installation.restored:
-        raise Conflict("A backup was restored, and scheduling waits for an administrator.")
+    require_scheduling(write)
     if not workload_of(fleet, job):
         raise Conflict(run_placing.no_revision(job))
 
@@ -88,8 +88,7 @@ def open_output(*, actor: Actor, run_id: int, task_id: int, position: int) -> St
 def why_no_output(task: Task) -> str:
     if not (host := task.host):
         return "Its host was deleted." if task.started_at else "It has not started."
-    features = host.joined.features if host.joined else None
-    return streams.why_no_stream(host.name, features, host.reachable)
+    return why_no_stream(host)
 
 
 def set_paused(*, actor: Actor, key: Key, paused: bool) -> None:

@@ -7,10 +7,12 @@ from typing import Any
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.engine.state.kept_data import number_of
 from placement.engine.wording import quantity
-from placement.errors import Conflict, NeedsConfirmation, NotFound
+from placement.errors import Conflict, NeedsConfirmation
 from placement.models import Agent, Instance, KeptData, Role
+from placement.operations.restoring import require_scheduling
 from placement.store import bulk, kept_data
 from placement.store.writing import Write, writing
 
@@ -38,18 +40,12 @@ def visible_data(actor: Actor) -> QuerySet[Any]:
 
 
 def find_data(actor: Actor, data_id: int) -> Any:
-    if (data := visible_data(actor).filter(id=data_id).first()) is None:
-        raise NotFound(f"Data {data_id} does not exist.")
-    return data
+    return first_or_not_found(visible_data(actor).filter(id=data_id), f"Data {data_id}")
 
 
 def require_changeable(write: Write, project: str) -> None:
     write.actor.require(Role.OPERATOR, project)
-    if write.installation.restored:
-        raise Conflict(
-            "The server was restored, and may be wrong about which data is in use. "
-            "An administrator must resume scheduling first."
-        )
+    require_scheduling(write)
 
 
 def delete_data(*, actor: Actor, data_id: int, confirm: str | None = None) -> str:

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from placement import clock
 from placement.access.actors import Actor
-from placement.errors import NotFound
+from placement.access.lookups import first_or_not_found
 from placement.models import Proxy, Token
 from placement.operations.tokens import visible_tokens
 from placement.store.writing import Write, writing
@@ -59,9 +59,9 @@ def _welcome(actor: Actor, token: Token, version: int, service_ids: Collection[i
 def forget_proxy(*, actor: Actor, token_id: int) -> Proxy:
     """Stop waiting for it. It counts again as soon as it fetches."""
     with writing(actor) as write:
-        proxy = visible_proxies(actor).filter(token_id=token_id).first()
-        if not proxy:
-            raise NotFound(f"Proxy {token_id} does not exist.")
+        proxy = first_or_not_found(
+            visible_proxies(actor).filter(token_id=token_id), f"Proxy {token_id}"
+        )
         forget(write, proxy)
     return proxy
 

@@ -9,7 +9,8 @@ from django.db.models import Max, QuerySet
 from placement.access.actors import Actor
 from placement.engine.rollout.states import Event
 from placement.engine.state.fleet import Fleet
-from placement.errors import Unavailable
+from placement.engine.wording import command
+from placement.errors import Conflict, Unavailable
 from placement.models import Agent, Installation, Instance, Role, Rollout, Service
 from placement.models import Event as HistoryEvent
 from placement.operations.restored_data import reconcile_data
@@ -17,6 +18,10 @@ from placement.store import host_rollouts, jobs, rollouts
 from placement.store.writing import INSTALLATION, Write, writing
 
 REPORTS_AWAITED = 30.0  # seconds from when the restored server starts to listen
+HELD = (
+    "Scheduling is held after a restore or a failover. "
+    "An administrator must resume scheduling first."
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,12 @@ def hold() -> None:
     with writing() as write:
         write.hold_orders("installation.restored", "Restored from a backup. Scheduling is held.")
         host_rollouts.pause_after_restore(write)
+
+
+def require_scheduling(write: Write) -> None:
+    """For what cannot wait until scheduling is resumed, or trusts the database about hosts."""
+    if write.installation.restored:
+        raise Conflict(HELD)
 
 
 def differences(*, actor: Actor) -> list[Difference] | None:
@@ -83,15 +94,19 @@ def _pause_at_release_commands(write: Write, fleet: Fleet) -> None:
             continue
         when = "while it ran" if rollout.runs.exists() else "before its turn, and it may have run"
         cause = f"The result of the release command is unknown: the backup was taken {when}."
-        advice = f"Check what it did. Then `berth rollout resume {service.name}` runs it again"
+        resume, abort = (
+            command(f"rollout {verb} {service.name}", service.project.name)
+            for verb in ("resume", "abort")
+        )
+        advice = f"Check what it did. Then {resume} runs it again"
         if service.last_good:
-            advice += f", and `berth rollout abort {service.name}` goes back"
+            advice += f", and {abort} goes back"
         if rollout.paused:
             rollouts.fire(write, rollout, Event.RESUME, "Resuming.")
         rollouts.fire(write, rollout, Event.PAUSE, f"Paused. {cause} {advice}.", cause=cause)
 
 
-class Found(NamedTuple):
+class ReadyStray(NamedTuple):
     """An instance that a host runs, and that the backup does not know."""
 
     service: str  # as project/name
@@ -101,7 +116,7 @@ class Found(NamedTuple):
     address: str
 
 
-def ready_strays() -> list[Found]:
+def ready_strays() -> list[ReadyStray]:
     """While scheduling is held, these serve requests in place of the backup's instances.
 
     Until the agents have reported, nobody knows what runs. A proxy that is refused keeps its last
@@ -116,7 +131,9 @@ def ready_strays() -> list[Found]:
     agents = Agent.of_hosts().filter(lost_at=None).exclude(strays={}).order_by("id")
     rows = agents.values_list("host__name", "host__address", "address", "strays")
     return [
-        Found(name.rpartition("-")[0], name.partition("/")[2], host, port, own or reported or host)
+        ReadyStray(
+            name.rpartition("-")[0], name.partition("/")[2], host, port, own or reported or host
+        )
         for host, own, reported, strays in rows
         for name, (_, state, port) in sorted(strays.items())
         if state == "ready"

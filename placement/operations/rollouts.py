@@ -49,14 +49,15 @@ def pause(*, actor: Actor, key: Key, revision: int | None = None) -> Rollout:
 
 
 def resume(*, actor: Actor, key: Key, revision: int | None = None) -> Rollout:
-    """After a failure this tries again: past failures, gates and releases are forgiven."""
+    """After a failure this tries again: past failures of instances, gates and the release
+    command no longer count."""
     with operating(actor, key) as (write, service):
         rollout = _latest(service, revision)
         if rollout.state == Phase.FAILED and service.last_good is None:
             return rollouts.retry(write, service, rollout)
         if _under_way(rollout).paused:
             if rollout.cause and not rollout.going_back:
-                _forgive_failures(write, rollout)
+                _clear_failures(write, rollout)
             cause = rollout.cause if rollout.going_back else ""
             fire(
                 write,
@@ -69,7 +70,7 @@ def resume(*, actor: Actor, key: Key, revision: int | None = None) -> Rollout:
     return rollout
 
 
-def _forgive_failures(write: Write, rollout: Rollout) -> None:
+def _clear_failures(write: Write, rollout: Rollout) -> None:
     rollout.failures_since = write.moment
     rollout.deadline_at = rollout.deadline_left = rollout.gates_due_at = None
     rollout.gates = [gate for gate in rollout.gates if gate["verdict"] != "failed"]
@@ -101,8 +102,7 @@ def promote(
 def override_freeze(*, actor: Actor, key: Key, reason: str, revision: int | None = None) -> Rollout:
     """Let this one rollout go on during freezes. Its steps, gates and budget still hold."""
     with operating(actor, key) as (write, service):
-        if not (reason := reason.strip()):
-            raise Invalid(Problem("Say why it cannot wait. That is recorded.", "reason"))
+        reason = required_reason(reason)
         rollout = _latest(service, revision)
         if rollout.under_way and not rollout.freeze_override:
             rollout.freeze_override = reason
@@ -230,3 +230,10 @@ def _under_way(rollout: Rollout) -> Rollout:
 def _require_revision(actual: int, seen: int | None) -> None:
     if seen not in (None, actual):
         raise Conflict(f"The revision is now {actual}, not {seen}. Look again before you decide.")
+
+
+def required_reason(text: str) -> str:
+    """For passing a freeze."""
+    if not text.strip():
+        raise Invalid(Problem("Say why it cannot wait. That is recorded.", "reason"))
+    return text.strip()

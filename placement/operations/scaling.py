@@ -19,7 +19,6 @@ from placement.spec.fields import Ref
 from placement.spec.services import Service as ServiceDocument
 from placement.spec.units import format_duration
 from placement.store.cache import fleet_now
-from placement.store.documents import Applied
 from placement.store.writing import Write
 
 AskIf = Callable[[Change], bool] | None
@@ -35,18 +34,23 @@ def stops_every_instance(change: Change) -> bool:
 
 
 def scale(
-    *, actor: Actor, key: Key, count: Any, confirm: str | None = None, ask_if: AskIf = None
-) -> Applied:
-    """Set the count, or for a `per_host` service the number on each host. `scaling` bounds it."""
+    *, actor: Actor, key: Key, count: int, confirm: str | None = None, ask_if: AskIf = None
+) -> str:
+    """Set the count, or for a `per_host` service the number on each host, and say the result."""
     scaled = _with_count(actor, key, count)
-    return documents.apply(actor=actor, documents=scaled, confirm=confirm, ask_if=ask_if)
+    documents.apply(actor=actor, documents=scaled, confirm=confirm, ask_if=ask_if)
+    stored = actor.find(Ref("Service", *key))
+    if stored.count is None:
+        return f"Scaled to {stored.per_host:,} on each host."
+    bounded = "" if stored.count == count else ", the limit of its scaling"
+    return f"Scaled to {stored.count:,}{bounded}."
 
 
 def preview_scale(*, actor: Actor, key: Key, count: int) -> documents.Plan:
     return documents.preview(actor=actor, documents=_with_count(actor, key, count))
 
 
-def _with_count(actor: Actor, key: Key, count: Any) -> documents.Documents:
+def _with_count(actor: Actor, key: Key, count: int) -> documents.Documents:
     def scaled(_: documents.Lookup) -> list[dict[str, Any]]:
         document = actor.find(Ref("Service", *key)).document()
         return [document.plain() | {"count" if document.per_host is None else "per_host": count}]

@@ -8,7 +8,7 @@ import orjson
 from placement import clock
 from placement.access.actors import Actor
 from placement.errors import NotFound
-from placement.models import Agent, Instance, Service, Stream
+from placement.models import Agent, Host, Instance, Service, Stream
 from placement.spec.streams import InputFrame
 from placement.store import bulk, streams
 from placement.store.buffers import Sender, buffers
@@ -27,7 +27,8 @@ class Output(NamedTuple):
 def read(*, actor: Actor, token: str, after: int) -> Output:
     """Reading from `after` on confirms what came before, which is then dropped."""
     stream = _own(actor, token)
-    # The buffer stores each sequence number once, so this is true once a second.
+    # The checks below run at most once a second, however often clients read: the buffer stores
+    # each sequence number only once, and this one is the current second.
     if buffers().put(token, "output", "the clock", Sender(int(clock.now())), b"") == "stored":
         _follow_service(stream)
         _give_up_on_silent_hosts(stream)
@@ -83,3 +84,9 @@ def _give_up_on_silent_hosts(stream: Stream) -> None:
     for host in bulk.column(stream.hosts.all(), "host_name"):
         if buffers().sender(stream.token, host) == Sender():
             streams.give_up_on(stream, host, f"{host} did not answer within {ANSWER_WITHIN:g}s.")
+
+
+def why_no_stream(host: Host) -> str:
+    """Empty if its agent can send one."""
+    features = host.joined.features if host.joined else None
+    return streams.why_no_stream(host.name, features, host.reachable)

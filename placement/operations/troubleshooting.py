@@ -8,9 +8,11 @@ from django.db.models import Max, QuerySet
 
 from placement.access.actors import Actor
 from placement.agent.system.logs import Masker
+from placement.engine import wording
 from placement.errors import Conflict, NotFound
 from placement.models import Instance, PastHost, Role, Service, Stream
 from placement.models.secrets import pinned_values
+from placement.operations.streams import why_no_stream
 from placement.store import bulk, streams
 from placement.store.project_folders import ProjectFolders
 from placement.store.writing import writing
@@ -141,11 +143,10 @@ def _to_run_in(service: Service, name: str | None) -> Instance:
     if chosen := able.filter(state="ready").first() or able.first() or running.first():
         return chosen
     subject = f"{name} is not" if name else f"No instance of {service.name} is"
-    raise Conflict(f"{subject} running. `berth logs {name or service.name}` may say why.")
+    logs = wording.command(f"logs {name or service.name}", service.project.name)
+    raise Conflict(f"{subject} running. {logs} may say why.")
 
 
 def _require_streams(instance: Instance) -> None:
-    host = instance.host
-    features = host.joined.features if host.joined else None
-    if obstacle := streams.why_no_stream(host.name, features, host.reachable):
+    if obstacle := why_no_stream(instance.host):
         raise Conflict(obstacle)

@@ -12,9 +12,10 @@ from django.db.models import Prefetch, Q, QuerySet
 from pydantic import Field
 
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.access.sessions import end_sessions
 from placement.access.usernames import users_named
-from placement.errors import Conflict, NotFound, Outdated
+from placement.errors import Conflict, Outdated
 from placement.models import Identity, Membership, Role
 from placement.operations.tokens import revoke_owned
 from placement.spec.errors import Invalid, Problem
@@ -123,9 +124,7 @@ def _rename(user: User, name: str) -> None:
 
 
 def _find(actor: Actor, user_id: int) -> User:
-    if not (user := visible_users(actor).filter(pk=user_id).first()):
-        raise NotFound(f"User {user_id} does not exist.")
-    return user
+    return first_or_not_found(visible_users(actor).filter(pk=user_id), f"User {user_id}")
 
 
 def _hashed_password(account: Account, *, required: bool) -> str:

@@ -136,7 +136,7 @@ def test_a_refresh_disturbs_neither_typing_nor_a_menu_nor_a_click(server, tab):
     with tab.expect_response(lambda response: response.status == 200):
         scale(3)
     tab.mouse.up()
-    expect(tab.get_by_text("The count of calm is now 4.")).to_be_visible()
+    expect(tab.get_by_text("Scaled to 4.")).to_be_visible()
 
     search = tab.get_by_label("Find by name or host")
     search.press_sequentially("calm-3", delay=80)

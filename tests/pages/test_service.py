@@ -38,8 +38,8 @@ def test_instances_are_paged_and_searched_with_the_unready_first(berth, operator
 @pytest.mark.parametrize(
     ("button", "typed", "told", "count"),
     [
-        pytest.param("Scale", "6", "The count of web is now 6.", 6, id="a number"),
-        pytest.param("Scale", "50", "The count of web is now 8.", 8, id="held by max"),
+        pytest.param("Scale", "6", "Scaled to 6.", 6, id="a number"),
+        pytest.param("Scale", "50", "Scaled to 8, the limit", 8, id="held by max"),
         pytest.param("Scale", "many", "count: Enter a whole number.", 4, id="no number"),
         pytest.param("up by 50%", "", "Scaled from 4 to 6.", 6, id="an adjustment"),
     ],

@@ -240,7 +240,7 @@ def test_a_restored_server_reboots_no_host_that_is_back_in_service(berth, patchi
         agent.told = None
     berth.settle()
     assert patching.rollout.state == "paused"
-    with pytest.raises(Conflict, match="Resume scheduling first"):
+    with pytest.raises(Conflict, match="resume scheduling first"):
         patching.steer("resume")
     restoring.resume_scheduling(actor=BERTH)
     berth.wait(10)

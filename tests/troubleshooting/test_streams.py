@@ -128,3 +128,11 @@ def test_a_command_says_when_the_server_has_lost_it(api, cli, monkeypatch):
     monkeypatch.setattr(type(buffers()), "keep", lambda *_: False)
 
     assert "has lost its connection to the command" in cli("exec web -- true", status=1).err
+
+
+def test_a_suggested_command_names_the_project(berth, api):
+    berth.deploy({"kind": "Project", "name": "shop"}, service("till", project="shop", count=0))
+
+    refusal = api.post("streams/exec/?project=shop", {"name": "till", "command": ["ps"]}, 409)
+
+    assert "`berth logs till -p shop`" in refusal["message"]

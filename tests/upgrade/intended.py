@@ -61,7 +61,7 @@ AFTER_RESTORING = [
     Intended(
         "services/*/wait/*outcome | services/*/wait/*/message",
         "Waiting for a service says that its pass is held.",
-        lambda _, now: now == "blocked" or now.startswith("A backup was restored"),
+        lambda _, now: now == "blocked" or now.startswith("Scheduling is held"),
     ),
     Intended(
         "discovery/*",
