@@ -1,17 +1,23 @@
 """Commands about the releases of an app."""
 
-from itertools import islice
 from typing import Any
 
 import click
 
 from dashboard.cli import plans, terminal
+from dashboard.cli.client import Json
 from dashboard.cli.errors import Failure
 from dashboard.cli.following import conclude
 from dashboard.cli.kinds import RELEASES
-from dashboard.cli.session import Session, changes, connects, dry_run, together, with_session
-
-Json = dict[str, Any]
+from dashboard.cli.session import (
+    Session,
+    changes,
+    connects,
+    dry_run,
+    limit_option,
+    together,
+    with_session,
+)
 
 app_argument = click.argument("app")
 id_option = click.option(
@@ -35,7 +41,7 @@ def status(session: Session, app: str) -> None:
 
 @release.command()
 @app_argument
-@click.option("--limit", type=click.IntRange(1), help="Default: all that are kept.")
+@limit_option
 @connects
 @with_session
 def history(session: Session, app: str, limit: int | None) -> None:
@@ -43,7 +49,7 @@ def history(session: Session, app: str, limit: int | None) -> None:
     session.show(_history(session, app, limit), RELEASES.table)
 
 
-def _control(verb: str, summary: str, hoped: str, *options: Any) -> None:
+def _control(verb: str, summary: str, expected: str, *options: Any) -> None:
     @with_session
     def steer(session: Session, app: str, release_id: int | None, preview: bool = False) -> None:
         latest = _history(session, app, limit=1)[0]["id"]
@@ -53,7 +59,7 @@ def _control(verb: str, summary: str, hoped: str, *options: Any) -> None:
         if preview:
             session.show(session.api.get(path)["results"], _tell_preview)
         else:
-            _conclude(session, session.api.post(path), hoped)
+            _conclude(session, session.api.post(path), expected)
 
     release.command(verb, help=summary)(together(app_argument, id_option, *options, changes)(steer))
 
@@ -64,24 +70,21 @@ _control("undo", "Roll the latest release back, even after its success.", "rolle
 
 
 def _history(session: Session, app: str, limit: int | None) -> list[Json]:
-    project = session.project or "default"
-    listed = session.api.each("releases/", app=app, project=project, limit=limit or 1000)
-    if not (found := list(islice(listed, limit))):
-        raise Failure(f"Project {project} has no release of {app}. See `berth get releases`.")
-    return found
+    missing = f"release of {app}. See `berth get releases`."
+    return session.history("releases/", limit, missing, app=app)
 
 
-def _conclude(session: Session, shown: Json, hoped: str = "done") -> None:
+def _conclude(session: Session, shown: Json, expected: str = "done") -> None:
     watched = [
         {"project": shown["project"], "name": member["name"], "rollout": member["rollout"]}
         for member in shown["members"]
         if member["rollout"] and member["state"] != "left"
     ]
-    conclude(session, shown, _tell, services=watched, hoped=hoped)
+    conclude(session, shown, _tell, services=watched, expected=expected)
 
 
 def _tell(shown: Json) -> None:
-    name = terminal.qualified({"project": shown["project"], "name": shown["app"]})
+    name = terminal.qualified(shown, "app")
     terminal.say(f"{name}, release {shown['id']}: {shown['state'].replace('_', ' ')}", bold=True)
     terminal.say(f"  {terminal.one_line(shown['message'])}")
     rows = (

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 from typing import IO, Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
@@ -16,7 +17,9 @@ from placement.agent.values import Fatal
 from placement.spec import limits
 from placement.spec.errors import Invalid, Problem
 
+Json = dict[str, Any]
 TIMEOUT = 600.0
+PAGE = 1_000  # results of a list in one request
 STATUSES = {400: Status.INVALID, 413: Status.INVALID}
 
 
@@ -55,7 +58,7 @@ class Client:
 
     def each(self, path: str, **query: Any) -> Iterator[Any]:
         """Every result of a list."""
-        query = {"limit": 1000} | query
+        query = {"limit": PAGE} | query
         while True:
             page = self.get(path, **query)
             yield from page["results"]
@@ -63,6 +66,10 @@ class Client:
                 return
             # Only the cursor is taken, so the token goes nowhere but to the given server.
             query["cursor"] = dict(parse_qsl(urlsplit(page["next"]).query))["cursor"]
+
+    def first(self, path: str, limit: int | None, **query: Any) -> list[Any]:
+        """Up to `limit` results of a list, or without one all of them."""
+        return list(islice(self.each(path, limit=limit or PAGE, **query), limit))
 
     def call(
         self,
@@ -90,7 +97,7 @@ class Client:
         query: dict[str, Any],
     ) -> Any:
         given = {name: value for name, value in query.items() if value is not None}
-        base = urlsplit(self.url).path.rstrip("/").removesuffix("/api/v1")
+        base = server_of(urlsplit(self.url).path)
         target = f"{quote(base)}/api/v1/{path}?{urlencode(given, doseq=True, errors='replace')}"
         headers["Accept"] = "application/json"
         if self.token:
@@ -153,3 +160,8 @@ def segment(name: str) -> str:
         hint = " Give a project with --project." if "/" in name else ""
         raise Failure(f'"{name}" is not a name.{hint}', Status.INVALID)
     return name
+
+
+def server_of(url: str) -> str:
+    """The server's own address, from one that may end with the API's path."""
+    return url.rstrip("/").removesuffix("/api/v1")

@@ -38,7 +38,7 @@ def berth() -> None:
 
 
 def _handed_over(name: str, summary: str) -> click.Command:
-    """`main` starts these without click. They stand here to be listed and completed."""
+    """`main` starts these without click. They are here for the help and for completion."""
 
     def refuse() -> None:
         raise click.UsageError(f'Put the options after "{name}".')

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from dashboard.cli.client import server_of
 from dashboard.cli.errors import Failure
 
 
@@ -13,7 +14,7 @@ def path() -> Path:
 
 
 def saved_token(url: str) -> str:
-    return _read().get(_key(url), "")
+    return _read().get(server_of(url), "")
 
 
 def latest_server() -> str | None:
@@ -24,9 +25,9 @@ def save_token(url: str, token: str | None) -> None:
     """None forgets the server."""
     from dashboard import datadir  # only logging in and out need it
 
-    tokens = {server: text for server, text in _read().items() if server != _key(url)}
+    tokens = {server: text for server, text in _read().items() if server != server_of(url)}
     if token:
-        tokens[_key(url)] = token
+        tokens[server_of(url)] = token
     try:
         datadir.prepare(path().parent)
         datadir.write_private(path(), json.dumps(tokens, indent=2))
@@ -41,7 +42,3 @@ def _read() -> dict[str, str]:
     except (OSError, ValueError):
         return {}
     return {k: v for k, v in tokens.items() if type(v) is str} if type(tokens) is dict else {}
-
-
-def _key(url: str) -> str:
-    return url.rstrip("/").removesuffix("/api/v1")

@@ -1,48 +1,56 @@
 """Commands about documents: apply, plan, delete and get."""
 
 from collections import Counter
-from itertools import islice
 from typing import Any
 
 import click
 
 from dashboard.cli import plans, terminal, uploads
-from dashboard.cli.client import segment
+from dashboard.cli.client import Json, segment
 from dashboard.cli.errors import Failure, Status
 from dashboard.cli.files import SUFFIXES, Batch, read_batch, read_files
 from dashboard.cli.following import conclude
 from dashboard.cli.kinds import Kind, KindName
-from dashboard.cli.session import Session, changes, connects, with_session
+from dashboard.cli.session import Session, changes, connects, together, with_session
 from dashboard.cli.variables import escaped, read_variables
 from placement.spec import limits
 from placement.spec.errors import Invalid
 
-Json = dict[str, Any]
 Words = tuple[str, ...]
 MOST_RESULTS = 40
 RECENT_EVENTS = 100
+# These kinds are numbered, so a name after one filters the list by this parameter.
+NAME_FILTERS = {"rollouts": "service", "releases": "app", "runs": "name"}
 
 FILE = click.Path(allow_dash=True, readable=False)
 files_option = click.option(
     "-f", "--file", "files", multiple=True, type=FILE, help="A file, a folder, or - for stdin."
 )
 more_files = click.argument("more", nargs=-1, type=FILE, metavar="[FILE]...")
-set_option = click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="[NAME:]PATH=VALUE",
-    help="Change one field first, such as run.image=app:2.",
-)
-var_option = click.option(
-    "--var", "variables", multiple=True, metavar="NAME=VALUE", help="Fill in ${var:NAME}."
-)
-var_file_option = click.option(
-    "--var-file", "variable_files", multiple=True, type=FILE, help="A YAML mapping of such values."
-)
-source_option = click.option("--source", metavar="NAME", help="A name for this set of documents.")
-prune_option = click.option(
-    "--prune", is_flag=True, help="Delete what the source held before, and now lacks."
+batch_options = together(
+    files_option,
+    more_files,
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="[NAME:]PATH=VALUE",
+        help="Change one field first, such as run.image=app:2.",
+    ),
+    click.option(
+        "--var", "variables", multiple=True, metavar="NAME=VALUE", help="Fill in ${var:NAME}."
+    ),
+    click.option(
+        "--var-file",
+        "variable_files",
+        multiple=True,
+        type=FILE,
+        help="A YAML mapping of such values.",
+    ),
+    click.option("--source", metavar="NAME", help="A name for this set of documents."),
+    click.option(
+        "--prune", is_flag=True, help="Delete what the source held before, and now lacks."
+    ),
 )
 plan_option = click.option(
     "--plan", "plan_id", metavar="ID", help="Only if this is still its plan."
@@ -50,13 +58,7 @@ plan_option = click.option(
 
 
 @click.command()
-@files_option
-@more_files
-@set_option
-@var_option
-@var_file_option
-@source_option
-@prune_option
+@batch_options
 @plan_option
 @click.option(
     "--override-freeze",
@@ -101,13 +103,7 @@ def apply(
 
 
 @click.command()
-@files_option
-@more_files
-@set_option
-@var_option
-@var_file_option
-@source_option
-@prune_option
+@batch_options
 @click.option("--state", type=FILE, help="Plan from this snapshot, with no server.")
 @click.option("--explain", is_flag=True, help="Say why each host would refuse one more instance.")
 @connects
@@ -170,19 +166,13 @@ def get(
 ) -> None:
     """List objects of a KIND, or show one."""
     filters["project"] = session.project
-    if name and kind.route == "rollouts" and not name.isdecimal():
-        name, filters["service"] = None, name
-    if name and kind.route == "releases" and not name.isdecimal():
-        name, filters["app"] = None, name
-    if name and kind.route == "runs" and not name.isdecimal():
-        name, filters["name"] = None, name
+    if name and kind.route in NAME_FILTERS and not name.isdecimal():
+        name, filters[NAME_FILTERS[kind.route]] = None, name
     if name:
         rows = [session.api.get(f"{kind.route}/{segment(name)}/", **filters)]
     else:
         limit = limit or (RECENT_EVENTS if kind.route == "events" else None)
-        rows = list(
-            islice(session.api.each(f"{kind.route}/", limit=limit or 1000, **filters), limit)
-        )
+        rows = session.api.first(f"{kind.route}/", limit, **filters)
     session.show(rows, (lambda found: print_yaml(escaped(found))) if as_yaml else kind.table)
 
 
@@ -212,20 +202,20 @@ def _offline(snapshot: Batch, change: Batch, explain: bool) -> Json:
     from placement.engine.planning.snapshots import load_snapshot
     from placement.spec.documents import parse_documents
 
-    with snapshot.blamed():
+    with snapshot.locating_errors():
         stored = parse_documents(snapshot.documents)
-    with change.blamed():
+    with change.locating_errors():
         submitted = parse_documents(change.documents)
     try:
         return dict(offline_plan(stored, submitted, explain=explain))
     except Invalid as error:
-        with snapshot.blamed():
+        with snapshot.locating_errors():
             load_snapshot(stored)  # if the fault is here, this says so
         raise change.located(error) from None
 
 
 def _send(session: Session, route: str, batch: Batch, **query: Any) -> Json:
-    with batch.blamed():
+    with batch.locating_errors():
         return session.api.post(route, batch.documents, **query)
 
 

@@ -94,7 +94,7 @@ def _copy_input(sender: streams.Input) -> None:
 
 def _in_background(work: Callable[[], None]) -> None:
     def run() -> None:
-        with suppress(Failure):  # the reader of the output meets it too, and tells of it
+        with suppress(Failure):  # reading the output fails too, and reports the error
             work()
 
     threading.Thread(target=run, daemon=True).start()

@@ -26,8 +26,8 @@ class Batch:
     files: list[tuple[bytes, str, int]] = field(default_factory=list)  # text, name, first document
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """What is found wrong in here names its file."""
+    def locating_errors(self) -> Iterator[None]:
+        """Adds the file and line to each problem that is raised inside it."""
         try:
             yield
         except Invalid as error:
@@ -63,7 +63,7 @@ def read_batch(
     # Walking a large batch is slow, so look at the text first. UTF-16 has a NUL in each letter.
     texts = (data.replace(b"\0", b"") for data, *_ in batch.files)
     if any(b"${var:" in text for text in texts):
-        with batch.blamed():
+        with batch.locating_errors():
             found = batch.documents
             batch.documents = (
                 unescaped(found) if variables is None else with_variables(found, variables)
@@ -71,7 +71,7 @@ def read_batch(
     batch.documents = list(map(_with_path_from, folders, batch.documents))
     for setting in settings:
         _set(batch.documents, setting, project)
-    with batch.blamed():
+    with batch.locating_errors():
         batch.documents = in_project(batch.documents, project)
     return batch
 

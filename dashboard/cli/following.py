@@ -8,12 +8,11 @@ from functools import partial
 from typing import Any
 
 from dashboard.cli import terminal
-from dashboard.cli.client import Unreachable
+from dashboard.cli.client import Json, Unreachable
 from dashboard.cli.errors import Failure, Status
 from dashboard.cli.session import Session
 from dashboard.cli.terminal import qualified
 
-Json = dict[str, Any]
 HOLD = 0.5  # the server answers the moment that it is over, and otherwise after this long
 BUSY = 0.1  # between questions to a server that holds no more requests
 OUTAGE = 300.0
@@ -42,9 +41,9 @@ def conclude(
     *,
     services: Sequence[Json] | None = None,
     hosts: Sequence[str] = (),
-    hoped: str = "done",
+    expected: str = "done",
 ) -> None:
-    """Print a change's answer and, if asked to, follow it. `hoped` is an end as good as done."""
+    """Print a change's answer, and follow it with --wait. The outcome `expected` succeeds too."""
     if not session.wait:
         session.show(answer, tell)
         return
@@ -53,24 +52,24 @@ def conclude(
     watched = {"services": answer["services"] if services is None else services, "hosts": hosts}
     progress = _follow(session, watched)
     session.show(answer | {"outcome": progress["outcome"], "progress": progress}, lambda _: None)
-    _end(session, progress, hoped)
+    _end(session, progress, expected)
 
 
 def _follow(session: Session, watched: Json) -> Json:
-    give_up = time.monotonic() + (float("inf") if session.timeout is None else session.timeout)
+    give_up = session.deadline()
     with _bars() if sys.stderr.isatty() else _lines() as draw:
         while True:
             asked = time.monotonic()
             hold = f"{min(HOLD, max(0, give_up - asked)) * 1000:.0f}ms"
-            progress = patiently(partial(session.api.post, "wait/", watched, timeout=hold), give_up)
+            progress = retrying(partial(session.api.post, "wait/", watched, timeout=hold), give_up)
             if progress["done"] or time.monotonic() >= give_up:
                 return progress
             draw(_rows(progress))
             time.sleep(max(0, asked + BUSY - time.monotonic()))
 
 
-def patiently(ask: Callable[[], Json], give_up: float = float("inf")) -> Json:
-    """The database knows how things stand, so a restart of the server loses nothing."""
+def retrying(ask: Callable[[], Json], give_up: float = float("inf")) -> Json:
+    """Ask again while the server is out of reach. A restart of it loses nothing."""
     lost_at = None
     while True:
         try:
@@ -137,17 +136,16 @@ def _bars() -> Iterator[Draw]:
         yield draw
 
 
-def _end(session: Session, progress: Json, hoped: str) -> None:
+def _end(session: Session, progress: Json, expected: str) -> None:
     if not progress["done"]:
         raise Failure("Gave up waiting. The change is stored, and goes on.")
     hosts, services = progress["hosts"], [] if progress["hosts"] else progress["services"]
     ends = [(each["name"], each) for each in hosts] + [(qualified(each), each) for each in services]
     ends += (
-        (f"{qualified(each | {'name': each['app']})}, release {each['id']}", each)
-        for each in progress["releases"]
+        (f"{qualified(each, 'app')}, release {each['id']}", each) for each in progress["releases"]
     )
-    troubles = [(name, each) for name, each in ends if each["outcome"] not in ("done", hoped)]
-    fine = [(name, each) for name, each in ends if each["outcome"] in ("done", hoped)]
+    troubles = [(name, each) for name, each in ends if each["outcome"] not in ("done", expected)]
+    fine = [(name, each) for name, each in ends if each["outcome"] in ("done", expected)]
     for name, each in [] if session.json else fine[:MOST_BARS]:
         terminal.say(f"{name}: {_word(each)}. {each['message']}", "green")
     if troubles:
@@ -167,7 +165,7 @@ def _word(progress: Json) -> str:
 def _next(progress: Json, outcome: str) -> str:
     if "project" not in progress:
         return f"Next: berth get instances --host {progress['name']}"
-    project = "" if progress["project"] == "default" else f" --project {progress['project']}"
+    project = terminal.project_option(progress)
     if "release" in progress and outcome in ("approval", "rolled_back", "superseded"):
         return ""  # the release's own line says what to do
     if "app" in progress:

@@ -3,19 +3,18 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import click
 
 from dashboard.cli import plans, terminal
+from dashboard.cli.client import Json
 from dashboard.cli.errors import Failure, Status
-from dashboard.cli.following import BUSY, HOLD, STATUSES, patiently
+from dashboard.cli.following import BUSY, HOLD, STATUSES, retrying
 from dashboard.cli.questions import hosts_argument, selector_option
 from dashboard.cli.session import Session, changes, connects, dry_run, together, with_session
 from dashboard.cli.terminal import one_line, say
 
-Json = dict[str, Any]
 MOST_LINES = 20
 WORDS = {"rolled_back": "aborted"}
 NEXT = {
@@ -106,7 +105,10 @@ def history(session: Session) -> None:
         list(session.api.each("host-rollouts/")),
         lambda found: terminal.table(
             ("id", "state", "author", "started", "message"),
-            ((e["id"], _state(e), e["author"], e["started_at"][:19], e["message"]) for e in found),
+            (
+                (e["id"], _state(e), e["author"], terminal.moment(e["started_at"]), e["message"])
+                for e in found
+            ),
         ),
     )
 
@@ -124,13 +126,13 @@ def output(session: Session, host: str, rollout_id: int | None) -> None:
     session.show(turn, lambda _: terminal.print_file(turn["output"]))
 
 
-def _control(verb: str, summary: str, hoped: str, *parameters: Any) -> None:
+def _control(verb: str, summary: str, expected: str, *parameters: Any) -> None:
     @rollout.command(verb, help=summary)
     @together(*parameters, id_option, changes)
     @with_session
     def steer(session: Session, rollout_id: int | None, **given: Any) -> None:
         shown = session.api.post(f"{_path(session, rollout_id)}{verb}/", given)
-        _conclude(session, shown, hoped=hoped)
+        _conclude(session, shown, expected=expected)
 
 
 _control("pause", "Begin no more commands, and put waiting hosts back in service.", "paused")
@@ -167,20 +169,20 @@ def _tell_with_hosts(session: Session, shown: Json) -> None:
     rows = [
         (each["name"], each["stage"], each["note"])
         for stage in sorted(shown["stages"].keys() - {"pending", "done"})
-        for each in islice(session.api.each(path, stage=stage, limit=MOST_LINES), MOST_LINES)
+        for each in session.api.first(path, MOST_LINES, stage=stage)
     ]
     if rows:
         terminal.table(("host", "stage", "note"), rows, "  ")
 
 
 def _conclude(
-    session: Session, shown: Json, tell: Callable[[Json], None] = _tell, hoped: str = "done"
+    session: Session, shown: Json, tell: Callable[[Json], None] = _tell, expected: str = "done"
 ) -> None:
     if not session.wait:
         session.show(shown, tell)
         return
     shown |= _follow(session, shown["id"])
-    fine = shown["outcome"] in ("done", hoped)
+    fine = shown["outcome"] in ("done", expected)
     session.show(shown, tell if fine else partial(_tell_failed_output, session))
     if not shown["done"]:
         raise Failure("Gave up waiting. The host rollout goes on.")
@@ -198,10 +200,10 @@ def _tell_failed_output(session: Session, shown: Json) -> None:
 
 
 def _follow(session: Session, rollout_id: int) -> Json:
-    give_up = time.monotonic() + (float("inf") if session.timeout is None else session.timeout)
+    give_up = session.deadline()
     ask = partial(session.api.get, f"host-rollouts/{rollout_id}/wait/", timeout=f"{HOLD}s")
     said = ""
-    while not (shown := patiently(ask, give_up))["done"] and time.monotonic() < give_up:
+    while not (shown := retrying(ask, give_up))["done"] and time.monotonic() < give_up:
         if shown["message"] != said:
             terminal.note(one_line(said := shown["message"]))
         time.sleep(BUSY)

@@ -5,12 +5,10 @@ from typing import Any
 import click
 
 from dashboard.cli import host_rollouts, terminal
-from dashboard.cli.client import segment
+from dashboard.cli.client import Json, segment
 from dashboard.cli.following import conclude
 from dashboard.cli.questions import hosts_argument, selector_option
-from dashboard.cli.session import Session, changes, connects, with_session
-
-Json = dict[str, Any]
+from dashboard.cli.session import Session, changes, connects, together, with_session
 
 
 @click.group()
@@ -34,9 +32,7 @@ def _action(verb: str, state: str, summary: str, *options: Any) -> None:
         waited = hosts if verb in ("cordon", "drain", "activate", "maintain") else ()
         conclude(session, applied, lambda _: terminal.say(told), hosts=waited)
 
-    command: Any = act
-    for decorator in (changes, *options, selector_option, hosts_argument):
-        command = decorator(command)
+    command = together(hosts_argument, selector_option, *options, changes)(act)
     host.command(verb, help=summary)(command)
 
 

@@ -8,14 +8,13 @@ from typing import Any
 import click
 
 from dashboard.cli import terminal
-from dashboard.cli.client import Refusal, segment
+from dashboard.cli.client import Json, Refusal, segment
 from dashboard.cli.errors import Failure
-from dashboard.cli.following import conclude, patiently
+from dashboard.cli.following import conclude, retrying
 from dashboard.cli.session import Session, changes, with_session
 
-Json = dict[str, Any]
 POLL = 0.2
-AGENT_PATIENCE = 4.0  # an agent looks at its data folders once a second
+AGENT_DELAY = 4.0  # an agent looks at its data folders once a second
 
 
 @click.group()
@@ -44,7 +43,7 @@ def move(session: Session, name: str, to: str | None, done: bool, cancel: bool) 
         raise Failure(f"{name} is being moved to {target}, not to {to}.")
     ended = post(f"instances/{name}/cancel-move/") if cancel else _finished(post, name)
     service = {"project": ended["project"], "name": ended["service"]}
-    conclude(session, ended, lambda shown: terminal.say(shown["message"]), services=[service])
+    conclude(session, ended, terminal.say_message, services=[service])
 
 
 @instance.command()
@@ -56,14 +55,14 @@ def restart(session: Session, name: str, cancel: bool) -> None:
     """Restart one instance, within its service's budget."""
     path = f"instances/{name}/restart/"
     asked = session.api.post(path, {"cancel": cancel}, project=session.project)
-    conclude(session, asked, lambda shown: terminal.say(shown["message"]))
+    conclude(session, asked, terminal.say_message)
 
 
 def _once_stopped(session: Session, move: Json, read: Any) -> Json:
     began, told = time.monotonic(), ""
     while True:
         waited = time.monotonic() - began
-        path_is_known = move["target"]["path"].startswith("/") or waited > AGENT_PATIENCE
+        path_is_known = move["target"]["path"].startswith("/") or waited > AGENT_DELAY
         if move["state"] != "stopping" and path_is_known:
             return move
         if session.timeout is not None and waited > session.timeout:
@@ -71,12 +70,12 @@ def _once_stopped(session: Session, move: Json, read: Any) -> Json:
         if move["state"] == "stopping" and move["message"] != told:
             terminal.note(told := move["message"])
         time.sleep(POLL)
-        move = patiently(read)
+        move = retrying(read)
 
 
 def _finished(post: Any, name: str) -> Any:
     """The agent may not have noticed a folder that was copied a moment ago."""
-    give_up = time.monotonic() + AGENT_PATIENCE
+    give_up = time.monotonic() + AGENT_DELAY
     while True:
         try:
             return post(f"instances/{name}/finish-move/")
@@ -97,6 +96,5 @@ def _tell_steps(move: Json) -> None:
         terminal.say(f"  rsync -aH --numeric-ids --delete --mkpath {shlex.join(folders)}")
     else:
         terminal.say("A path that begins with data/ is in the agent's own folder.")
-    project = "" if move["project"] == "default" else f" -p {move['project']}"
     terminal.say("When the copy is complete, start it there:")
-    terminal.say(f"  berth instance move {move['instance']} --done{project}")
+    terminal.say(f"  berth instance move {move['instance']} --done{terminal.project_option(move)}")

@@ -1,18 +1,15 @@
 """Commands about jobs, and running one command in a service's revision."""
 
 import json
-from typing import Any
 
 import click
 
 from dashboard.cli import terminal
-from dashboard.cli.client import segment
+from dashboard.cli.client import Json, segment
 from dashboard.cli.errors import Failure
 from dashboard.cli.kinds import JOBS, RUNS
 from dashboard.cli.run_following import Follower, print_kept_output
-from dashboard.cli.session import Session, changes, connects, with_session
-
-Json = dict[str, Any]
+from dashboard.cli.session import Session, changes, connects, limit_option, with_session
 
 name_argument = click.argument("name", type=segment)
 id_option = click.option("--id", "run_id", type=click.IntRange(1), help="Default: the latest run.")
@@ -65,12 +62,12 @@ def run_job(session: Session, name: str) -> int:
 
 @job.command()
 @name_argument
-@click.option("--limit", type=click.IntRange(1), help="Default: all that are kept.")
+@limit_option
 @connects
 @with_session
 def history(session: Session, name: str, limit: int | None) -> None:
     """List the runs of a job, or the commands that were run in a service, newest first."""
-    session.show(_runs(session, name, limit or 1000), RUNS.table)
+    session.show(_runs(session, name, limit), RUNS.table)
 
 
 @job.command()
@@ -117,12 +114,8 @@ _pausing("pause", "Start nothing on its schedule. A run that has begun goes on."
 _pausing("resume", "Follow its schedule again, from the next due time.")
 
 
-def _runs(session: Session, name: str, limit: int) -> list[Json]:
-    project = session.project or "default"
-    found: list[Json] = session.api.get("runs/", name=name, project=project, limit=limit)["results"]
-    if not found:
-        raise Failure(f"Project {project} has no run of {name}. See `berth get jobs`.")
-    return found
+def _runs(session: Session, name: str, limit: int | None) -> list[Json]:
+    return session.history("runs/", limit, f"run of {name}. See `berth get jobs`.", name=name)
 
 
 def _chosen(session: Session, name: str, run_id: int | None) -> Json:

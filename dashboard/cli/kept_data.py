@@ -35,7 +35,7 @@ def delete(session: Session, which: str, host: str | None, yes: bool) -> None:
     session.yes = yes
     path = f"data/{which if which.isdecimal() else _id_of(session, which, host)}/"
     deleted = session.confirmed(lambda id_: session.api.call("DELETE", path, confirm=id_))
-    session.show(deleted, lambda shown: terminal.say(shown["message"]))
+    session.show(deleted, terminal.say_message)
 
 
 def _id_of(session: Session, instance: str, host: str | None) -> int:

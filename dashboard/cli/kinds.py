@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import click
 
 from dashboard.cli import terminal, usage
+from dashboard.cli.client import Json
 from placement.spec.errors import nearest
 
-Json = dict[str, Any]
 Column = str | tuple[str, Callable[[Json], Any]]  # a field, or a heading and how to fill it
 
 
@@ -35,12 +35,8 @@ class Kind(NamedTuple):
         )
 
 
-def _moment(text: str | None) -> str | None:
-    return text and text[:19].replace("T", " ")
-
-
 def _time(heading: str, field: str) -> Column:
-    return heading, lambda row: _moment(row[field])
+    return heading, lambda row: terminal.moment(row[field])
 
 
 def _status(field: str) -> Column:
@@ -121,7 +117,7 @@ JOBS = Kind(
     "Job",
     (
         *("project", "name", "from", "schedule", "time_zone", "paused"),
-        ("next run", lambda row: _moment(row["status"]["next_run_at"])),
+        ("next run", lambda row: terminal.moment(row["status"]["next_run_at"])),
         ("last run", lambda row: (row["status"]["last_run"] or {}).get("state")),
     ),
 )

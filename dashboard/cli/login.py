@@ -12,14 +12,14 @@ from urllib.parse import urlencode
 import click
 
 from dashboard.cli import credentials, terminal
-from dashboard.cli.client import Client, Refusal
+from dashboard.cli.client import Client, Refusal, server_of
 from dashboard.cli.errors import Failure
 from dashboard.cli.session import Session, connects, with_session
 from dashboard.cli.users import roles_in_words
 from placement.spec.token_text import digest, login_code, new_token_text
 
 POLL = 1.0
-PATIENCE = 600.0
+TIMEOUT = 600.0
 
 
 @click.command()
@@ -28,7 +28,7 @@ PATIENCE = 600.0
 @with_session
 def login(session: Session, no_browser: bool) -> None:
     """Get a token for 12 hours, by signing in with a browser on any machine."""
-    server, token = session.server.rstrip("/").removesuffix("/api/v1"), new_token_text()
+    server, token = server_of(session.server), new_token_text()
     api = replace(session, url=server, token=token).api
     _caller(api)  # a wrong address fails here, before a browser opens
     link = f"{server}/login/cli/{digest(token)}/?{urlencode({'machine': socket.gethostname()})}"
@@ -76,15 +76,13 @@ def _caller(api: Client) -> dict[str, Any] | None:
     try:
         return api.get("me/")
     except Refusal as refusal:
-        if refusal.code == "not_found":
-            raise Failure(f"{api.url} is too old for berth login. Set BERTH_TOKEN.") from None
         if refusal.code != "unauthenticated":
             raise
     return None
 
 
 def _await_approval(api: Client) -> dict[str, Any]:
-    give_up = time.monotonic() + PATIENCE
+    give_up = time.monotonic() + TIMEOUT
     while time.monotonic() < give_up:
         time.sleep(POLL)
         if caller := _caller(api):

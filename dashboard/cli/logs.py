@@ -10,13 +10,12 @@ from typing import Any
 import click
 
 from dashboard.cli import streams, terminal
-from dashboard.cli.client import Refusal, segment
+from dashboard.cli.client import Json, Refusal, segment
 from dashboard.cli.errors import Failure
-from dashboard.cli.following import patiently
+from dashboard.cli.following import retrying
 from dashboard.cli.session import Session, connects, with_session
 
-Json = dict[str, Any]
-POLL, PATIENCE = 0.25, 30.0
+POLL, TIMEOUT = 0.25, 30.0
 OVERLAP = 10.0  # seconds that are read twice after a restart of the server, for unequal clocks
 GONE = "{} is gone or out of reach, so this is all that was kept."
 
@@ -98,7 +97,7 @@ class _Printer:
             if printed := dict(self.printed_until):
                 since = datetime.fromtimestamp(max(printed.values()) - OVERLAP, UTC)
                 self._request |= {"since": since.isoformat(), "tail": None}
-            patiently(self.open)
+            retrying(self.open)
 
     def _batches(self) -> Iterator[list[Json]]:
         for frames in streams.batches(self._session.api, self._token):
@@ -163,7 +162,7 @@ def _print_reported(session: Session, instance: str, follow: bool, timestamps: b
     def tell(log: Json) -> None:
         click.echo(terminal.plain(log["text"].replace("\r\n", "\n")), nl=False)
 
-    log, give_up = read(0), time.monotonic() + PATIENCE
+    log, give_up = read(0), time.monotonic() + TIMEOUT
     while log["pending"]:
         if time.monotonic() > give_up:
             raise Failure(f"The host of {instance} has not sent its log. See `berth get hosts`.")
@@ -173,7 +172,7 @@ def _print_reported(session: Session, instance: str, follow: bool, timestamps: b
     while follow and log["live"]:
         time.sleep(POLL)
         try:
-            log = patiently(partial(read, log["end"]))
+            log = retrying(partial(read, log["end"]))
         except Refusal as refusal:
             if refusal.code != "not_found":
                 raise

@@ -2,13 +2,13 @@
 
 import shlex
 from collections import Counter, defaultdict
-from typing import Any
 
-from dashboard.cli.terminal import counted, one_line, qualified, say, some
+from dashboard.cli.client import Json
+from dashboard.cli.terminal import one_line, qualified, say, some
 from dashboard.display.diffs import Diff
 from dashboard.display.edit_diffs import of_edit
+from placement.engine.wording import counted
 
-Json = dict[str, Any]
 MOST_CHANGES, MOST_STEPS, MOST_ROUNDS = 30, 10, 20
 SIGNS = {"removed": "-", "added": "+"}
 MARKS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
@@ -27,17 +27,17 @@ def show(plan: Json) -> None:
         say(one_line(f"Not pruned: {kept['kind']} {qualified(kept)}: {kept['message']}"), "yellow")
     for release in plan.get("releases", ()):
         order = ", then ".join(" + ".join(stage) for stage in release["order"])
-        say(f"Release of {qualified(release | {'name': release['app']})}: {order}\n", bold=True)
+        say(f"Release of {qualified(release, 'app')}: {order}\n", bold=True)
     for line in warning_lines(plan["changes"]):
         say(line, "yellow")
-    worth_telling = [each for each in plan["services"] if _is_news(each)]
-    for service in worth_telling:
+    shown = [each for each in plan["services"] if _is_worth_showing(each)]
+    for service in shown:
         _service(service)
     for job in plan.get("jobs", ()):
         say(one_line(f"{qualified(job)}: {job['message']}"))
         for warning in job["warnings"]:
             say(f"  warning {one_line(warning)}", "yellow")
-    if quiet := len(plan["services"]) - len(worth_telling):
+    if quiet := len(plan["services"]) - len(shown):
         say(f"{counted(quiet, 'service')} with nothing to do.")
     _evictions(plan)
     for loss in plan["losses"]:
@@ -51,36 +51,32 @@ def show(plan: Json) -> None:
 
 def _evictions(plan: Json) -> None:
     for each in plan.get("evictions", ()):
-        name = qualified(each | {"name": each["instance"]})
+        name = qualified(each, "instance")
         say(one_line(f"Evicts {name} from {each['host']}. {each['why']}."), "yellow")
     if hidden := plan.get("hidden_evictions"):
         say(f"Evicts {counted(hidden, 'instance')} of other projects.", "yellow")
 
 
 def loss_line(loss: Json) -> str:
-    return one_line(f"! {qualified(loss | {'name': loss['service']})}: {loss['message']}")
+    return one_line(f"! {qualified(loss, 'service')}: {loss['message']}")
 
 
 def warning_lines(documents: list[Json]) -> list[str]:
     """For the changes of a plan, or the results of an apply."""
     lines = [
-        one_line(
-            ": ".join(
-                filter(
-                    None,
-                    [
-                        f"Warning: {each['kind']} {qualified(each)}",
-                        warning["field"],
-                        warning["message"],
-                    ],
-                )
-            )
-        )
-        for each in documents
-        for warning in each.get("warnings", ())
+        _warning_line(each, warning) for each in documents for warning in each.get("warnings", ())
     ]
     rest = len(lines[MOST_CHANGES:])
     return lines[:MOST_CHANGES] + ([f"And {counted(rest, 'more warning')}."] if rest else [])
+
+
+def _warning_line(document: Json, warning: Json) -> str:
+    parts = (
+        f"Warning: {document['kind']} {qualified(document)}",
+        warning["field"],
+        warning["message"],
+    )
+    return one_line(": ".join(filter(None, parts)))
 
 
 def _changes(changes: list[Json]) -> None:
@@ -117,7 +113,7 @@ def _fields(changed: Diff) -> None:
         say(f"    and {counted(changed.more, 'more field')}")
 
 
-def _is_news(service: Json) -> bool:
+def _is_worth_showing(service: Json) -> bool:
     troubled = service["outcome"] != "settled" or service["conditions"]["Misconfigured"]["status"]
     parts = ("steps", "warnings", "release_command")
     return troubled or any(map(service.get, parts)) or "explain" in service

@@ -13,7 +13,7 @@ PROXIES = Kind(
     (
         *("id", "name", "project", "routes"),
         ("state", lambda row: "silent" if row["silent"] else "fetching"),
-        ("last fetch", lambda row: row["seen_at"][:19].replace("T", " ")),
+        ("last fetch", lambda row: terminal.moment(row["seen_at"])),
     ),
 )
 

@@ -1,16 +1,15 @@
 """Commands that ask the engine: why, what if, and how many hosts."""
 
 from collections import defaultdict
-from typing import Any
 
 import click
 
 from dashboard.cli import plans, terminal
-from dashboard.cli.client import segment
+from dashboard.cli.client import Json, segment
 from dashboard.cli.session import Session, connects, with_session
-from dashboard.cli.terminal import counted, one_line, say, some
+from dashboard.cli.terminal import one_line, say, some
+from placement.engine.wording import counted
 
-Json = dict[str, Any]
 HOSTS_IN_FULL = 25
 
 hosts_argument = click.argument("hosts", nargs=-1, metavar="[HOST]...")
@@ -80,7 +79,7 @@ def _tell_resilience(answer: Json) -> None:
     if not answer["risks"]:
         say("Every service would keep its floor, and fit again, without any one host or zone.")
     for risk in answer["risks"]:
-        name = terminal.qualified(risk | {"name": risk["service"]})
+        name = terminal.qualified(risk, "service")
         colour = "red" if not risk["left"] else "yellow" if risk["unplaced"] else None
         say(one_line(f"{name}: {risk['message']}"), colour)
     if not answer["complete"]:
@@ -145,5 +144,5 @@ def _tell_capacity(advice: Json) -> None:
     for each in needed["add"]:
         say(one_line(each["message"]))
     for each in needed["unhelped"]:
-        name = terminal.qualified(each | {"name": each["service"]})
+        name = terminal.qualified(each, "service")
         say(one_line(f"{name} would still lack {each['unplaced']:,}. {each['reason']}"), "yellow")

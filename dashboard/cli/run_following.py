@@ -5,15 +5,14 @@ import sys
 import time
 from contextlib import closing
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from dashboard.cli import streams, terminal
-from dashboard.cli.client import Refusal
+from dashboard.cli.client import Json, Refusal
 from dashboard.cli.errors import Failure, Status
-from dashboard.cli.following import patiently
+from dashboard.cli.following import retrying
 from dashboard.cli.session import Session
 
-Json = dict[str, Any]
 HOLD = 2.0  # seconds for which the server may hold one request
 LEAST_BETWEEN = 0.5  # seconds between requests that bring nothing new
 
@@ -21,8 +20,7 @@ LEAST_BETWEEN = 0.5  # seconds between requests that bring nothing new
 class Follower:
     def __init__(self, session: Session, run: Json) -> None:
         self._session, self._run, self._path = session, run, f"runs/{run['id']}"
-        patience = float("inf") if session.timeout is None else session.timeout
-        self._give_up = time.monotonic() + patience
+        self._give_up = session.deadline()
         self._said = ""
         self._task = 0  # the id of the one whose output is being printed
         self._printed = 0  # bytes of it
@@ -70,7 +68,7 @@ class Follower:
                 _rest(asked)
 
     def _print(self, task: Json, *, several: bool) -> bool:
-        """False if more of it may yet be had."""
+        """False if the task has more output to come, so the caller must ask again."""
         if not task["started_at"]:
             return True
         if task["id"] != self._task:
@@ -90,7 +88,7 @@ class Follower:
         """A restart of the server loses a stream, and the next one goes on from there."""
         api, wanted = self._session.api, {"task": self._task, "position": self._printed}
         try:
-            opened = patiently(partial(api.post, f"{self._path}/output/", wanted), self._give_up)
+            opened = retrying(partial(api.post, f"{self._path}/output/", wanted), self._give_up)
             with closing(streams.batches(api, opened["stream"])) as batches:
                 for frames in batches:
                     for frame in frames:
@@ -121,7 +119,7 @@ class Follower:
     def _ask(self, route: str, **query: int) -> Json:
         hold = round(min(self._time_left(), HOLD), 3)
         ask = partial(self._session.api.get, f"{self._path}/{route}/", timeout=hold, **query)
-        return patiently(ask, self._give_up)
+        return retrying(ask, self._give_up)
 
     def _time_left(self) -> float:
         if (left := self._give_up - time.monotonic()) <= 0:

@@ -1,18 +1,23 @@
 """Commands about one service: its rollouts and its size."""
 
-from itertools import islice
 from typing import Any
 
 import click
 
 from dashboard.cli import plans, terminal
-from dashboard.cli.client import segment
-from dashboard.cli.errors import Failure
+from dashboard.cli.client import Json, segment
 from dashboard.cli.following import conclude
 from dashboard.cli.kinds import ROLLOUTS
-from dashboard.cli.session import Session, changes, connects, dry_run, together, with_session
+from dashboard.cli.session import (
+    Session,
+    changes,
+    connects,
+    dry_run,
+    limit_option,
+    together,
+    with_session,
+)
 
-Json = dict[str, Any]
 FAILURES_SHOWN, LINES_SHOWN = 3, 10
 
 service_argument = click.argument("service", type=segment)
@@ -45,7 +50,7 @@ def status(session: Session, service: str) -> None:
 
 @rollout.command()
 @service_argument
-@click.option("--limit", type=click.IntRange(1), help="Default: all that are kept.")
+@limit_option
 @connects
 @with_session
 def history(session: Session, service: str, limit: int | None) -> None:
@@ -61,8 +66,10 @@ def _control(verb: str, summary: str, *options: Any) -> None:
             session.show(session.api.get(path, project=session.project, **given), plans.show)
             return
         steered = session.api.post(path, given, project=session.project)
-        hoped = {"pause": "paused", "abort": "rolled_back", "undo": "rolled_back"}.get(verb, "done")
-        conclude(session, steered, _tell_rollout, services=[_watch(steered)], hoped=hoped)
+        expected = {"pause": "paused", "abort": "rolled_back", "undo": "rolled_back"}.get(
+            verb, "done"
+        )
+        conclude(session, steered, _tell_rollout, services=[_watch(steered)], expected=expected)
 
     command = together(service_argument, revision_option, *options, changes)(steer)
     rollout.command(verb, help=summary)(command)
@@ -113,7 +120,7 @@ def scale(session: Session, service: str, size: str | None, preview: bool) -> No
         path = f"services/{service}/{action}/"
         return session.api.post(path, body, project=session.project, confirm=confirm)
 
-    conclude(session, session.confirmed(send), _tell_message)
+    conclude(session, session.confirmed(send), terminal.say_message)
 
 
 @click.command()
@@ -127,23 +134,16 @@ def rebalance(session: Session, service: str, preview: bool) -> None:
     if preview:
         session.show(session.api.get(path, project=session.project), plans.show)
     else:
-        conclude(session, session.api.post(path, project=session.project), _tell_message)
+        conclude(session, session.api.post(path, project=session.project), terminal.say_message)
 
 
 def _history(session: Session, service: str, limit: int | None) -> list[Json]:
-    project = session.project or "default"
-    listed = session.api.each("rollouts/", service=service, project=project, limit=limit or 1000)
-    if not (found := list(islice(listed, limit))):
-        raise Failure(f"Project {project} has no service {service}. See `berth get services`.")
-    return found
+    missing = f"service {service}. See `berth get services`."
+    return session.history("rollouts/", limit, missing, service=service)
 
 
 def _watch(shown: Json) -> Json:
     return {"project": shown["project"], "name": shown["service"], "rollout": shown["id"]}
-
-
-def _tell_message(answer: Json) -> None:
-    terminal.say(answer["message"])
 
 
 def _tell_autoscaling(shown: Json) -> None:
@@ -154,12 +154,12 @@ def _tell_autoscaling(shown: Json) -> None:
         last = shown["last"] or {"message": "Nothing has been measured yet."}
         terminal.say(terminal.one_line(last["message"]))
     if changes := shown["changes"]:
-        rows = ([each["at"][:19].replace("T", " "), each["message"]] for each in changes)
+        rows = ([terminal.moment(each["at"]), each["message"]] for each in changes)
         terminal.table(["when", "change"], rows)
 
 
 def _tell_rollout(shown: Json) -> None:
-    name = terminal.qualified(_watch(shown))
+    name = terminal.qualified(shown, "service")
     state = shown["state"].replace("_", " ")
     if shown["reverting_to"] and state == "progressing":
         state = "rolling back"
@@ -167,12 +167,12 @@ def _tell_rollout(shown: Json) -> None:
     terminal.say(f"  {terminal.one_line(shown['message'])}")
     if shown["cause"] not in shown["message"]:
         terminal.say(f"  {terminal.one_line(shown['cause'])}")
-    if traffic := shown.get("traffic"):
+    if traffic := shown["traffic"]:
         shares = (f"{share:g}% to revision {n}" for n, share in traffic["shares"].items())
         terminal.say(f"  traffic: {', '.join(shares) or 'none'}")
         if traffic["preview_url"]:
             terminal.say(f"  preview: {traffic['preview_url']}")
-    if shown.get("regression"):
+    if shown["regression"]:
         terminal.say(f"  It has become worse since. {shown['regression']}")
     for gate in shown["gates"]:
         terminal.say(

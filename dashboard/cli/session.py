@@ -1,6 +1,7 @@
 """The options that commands share, and what they stand for."""
 
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from dashboard.cli import credentials, plans, terminal
-from dashboard.cli.client import Client, Refusal
+from dashboard.cli.client import Client, Json, Refusal
 from dashboard.cli.errors import Failure, Status
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -41,6 +42,17 @@ class Session:
     def api(self) -> Client:
         token = self.token or credentials.saved_token(self.server)
         return Client(self.server, token, insecure=self.insecure, ca_file=self.ca_file)
+
+    def deadline(self) -> float:
+        """When a wait that begins now gives up, by `time.monotonic`."""
+        return time.monotonic() + (float("inf") if self.timeout is None else self.timeout)
+
+    def history(self, route: str, limit: int | None, missing: str, **filters: str) -> list[Json]:
+        """The project's newest rows of a list. `missing` ends the message if it has none."""
+        project = self.project or "default"
+        if not (found := self.api.first(route, limit, project=project, **filters)):
+            raise Failure(f"Project {project} has no {missing}")
+        return found
 
     def show(self, answer: Any, for_people: Callable[[Any], None]) -> None:
         (terminal.print_json if self.json else for_people)(answer)
@@ -124,4 +136,5 @@ changes = together(
 dry_run = click.option(
     "--dry-run", "--preview", "preview", is_flag=True, help="Only show what it would do."
 )
+limit_option = click.option("--limit", type=click.IntRange(1), help="Default: all that are kept.")
 with_session = click.make_pass_decorator(Session, ensure=True)

@@ -11,11 +11,10 @@ from types import SimpleNamespace
 from typing import Any, TextIO
 
 from dashboard.cli import terminal
-from dashboard.cli.client import Client, Refusal, Unreachable
+from dashboard.cli.client import Client, Json, Refusal, Unreachable
 from dashboard.cli.errors import Failure
-from dashboard.cli.following import patiently
+from dashboard.cli.following import retrying
 
-Json = dict[str, Any]
 KEEP_OPEN_EVERY = 10.0
 TIMEOUT = 30.0
 
@@ -47,7 +46,7 @@ def batches(api: Client, token: str) -> Generator[list[Json], None, None]:
     path, reader, over = f"streams/{token}/", KeptConnection(api), threading.Event()
 
     def keep_open() -> None:
-        """While the caller is held up, as by a pager."""
+        """Keeps the stream from expiring while the caller is blocked, as by a pager."""
         while not over.wait(KEEP_OPEN_EVERY):
             with suppress(Failure):
                 api.post(f"{path}input/")
@@ -56,7 +55,7 @@ def batches(api: Client, token: str) -> Generator[list[Json], None, None]:
     try:
         answer: Json = {"next": 0, "done": False}
         while not answer["done"]:
-            answer = patiently(partial(reader.get, path, after=answer["next"]))
+            answer = retrying(partial(reader.get, path, after=answer["next"]))
             yield answer["frames"]
     finally:
         over.set()
@@ -65,7 +64,7 @@ def batches(api: Client, token: str) -> Generator[list[Json], None, None]:
 
 
 def frames(api: Client, token: str) -> Iterator[Json]:
-    """Of a command. This client opened the stream, so if it is unknown the server has lost it."""
+    """A command's frames. This client opened the stream, so "not found" means that it was lost."""
     try:
         for batch in batches(api, token):
             yield from batch
@@ -115,5 +114,5 @@ class Input:
         with self._turn:
             self._sequence += 1
             message = {"sequence": self._sequence, "frames": [frame]}
-            while not patiently(partial(self._post, message))["accepted"]:
+            while not retrying(partial(self._post, message))["accepted"]:
                 time.sleep(0.1)

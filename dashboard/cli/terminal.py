@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from placement.engine.wording import name_of
+
 # Control codes other than tab and line feed, marks that reorder text, and halves of characters.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -62,16 +64,25 @@ def cell(value: object) -> str:
     return "-" if value is None or value == "" else one_line(value)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def some(names: Sequence[str], most: int = 6) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
-def qualified(thing: dict[str, Any]) -> str:
-    """Its name, after its project's unless that is the default."""
-    project = thing.get("project") or "default"
-    return thing["name"] if project == "default" else f"{project}/{thing['name']}"
+def qualified(thing: dict[str, Any], field: str = "name") -> str:
+    """The name in that field, after its project's unless that is the default."""
+    return name_of((thing.get("project") or "", thing[field]))
+
+
+def project_option(thing: dict[str, Any]) -> str:
+    """For the end of a suggested command."""
+    return "" if thing["project"] == "default" else f" -p {thing['project']}"
+
+
+def moment(text: str | None) -> str | None:
+    """A time from the API, to the second."""
+    return text and text[:19].replace("T", " ")
+
+
+def say_message(answer: dict[str, Any]) -> None:
+    say(answer["message"])

@@ -9,6 +9,7 @@ from dashboard.cli.client import segment
 from dashboard.cli.errors import Failure
 from dashboard.cli.kinds import TOKENS
 from dashboard.cli.session import Session, connects, with_session
+from placement.engine.wording import counted
 
 
 @click.group()
@@ -61,7 +62,7 @@ def revoke(session: Session, which: str) -> None:
         named = list(session.api.each("tokens/", name=which, project=session.project))
         named = [each for each in named if each["valid"]] or named[:1]
         if len(named) != 1:
-            found = terminal.counted(len(named), "token")
+            found = counted(len(named), "token")
             raise Failure(f"Found {found} named {which}. Give an id from `berth token list`.")
         which = named[0]["id"]
     revoked = session.api.call("DELETE", f"tokens/{which}/")

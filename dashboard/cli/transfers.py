@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from dashboard.cli import plans, terminal
+from dashboard.cli.client import Json
 from dashboard.cli.documents import (
-    Json,
     Words,
     files_option,
     more_files,

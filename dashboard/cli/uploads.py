@@ -35,7 +35,7 @@ def packed(batch: Batch) -> Iterator[dict[tuple[str, str], Content]]:
         for index, document in enumerate(batch.documents):
             if not (artifact := artifact_with_path(document)):
                 continue
-            with batch.blamed(), _blaming_path(index):
+            with batch.locating_errors(), _as_path_problem(index):
                 path = _path(artifact)
                 content = by_path[path] = by_path.get(path) or _read(path, files)
             upload = {"upload": content.name, "sha256": content.sha256}
@@ -50,15 +50,14 @@ def upload(api: Client, needed: dict[tuple[str, str], Content]) -> None:
         if api.post("uploads/", announcement, project=project)["stored"]:
             continue
         terminal.note(f"Uploading {content.path} ({amount(content.size, 'memory')}).")
-        if left_out := content.left_out:
-            more = f" and {len(left_out) - NAMES_SHOWN:,} more" * (len(left_out) > NAMES_SHOWN)
-            terminal.note(f"Left out: {', '.join(left_out[:NAMES_SHOWN])}{more}.")
+        if content.left_out:
+            terminal.note(f"Left out: {terminal.some(content.left_out, NAMES_SHOWN)}.")
         content.file.seek(0)
         api.put_file(f"uploads/{sha256}/", content.file, content.size, project=project)
 
 
 @contextmanager
-def _blaming_path(index: int) -> Iterator[None]:
+def _as_path_problem(index: int) -> Iterator[None]:
     try:
         yield
     except OSError as error:

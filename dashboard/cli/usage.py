@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
 
-Json = dict[str, Any]
+from dashboard.cli.client import Json
+
 UNITS = ((86_400, "d"), (3_600, "h"), (60, "m"))
 
 

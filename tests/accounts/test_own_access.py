@@ -61,7 +61,7 @@ def test_a_saved_token_goes_only_to_its_server_and_logging_out_revokes_it(kim, c
 
 
 def test_a_login_that_nobody_approves_saves_nothing(cli, log_in, monkeypatch):
-    monkeypatch.setattr("dashboard.cli.login.PATIENCE", 0)
+    monkeypatch.setattr("dashboard.cli.login.TIMEOUT", 0)
 
     assert "in time" in cli("login --no-browser", status=1).err
     assert not credentials.path().exists()
