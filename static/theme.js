@@ -1,4 +1,4 @@
-// Loaded before the page is drawn, so that it never flashes. The admin keeps its theme in the same place.
+// Loaded before the page is drawn, so that it never flashes.
 const themed = document.documentElement;
 const isDark = () => (themed.dataset.theme === "auto" ? matchMedia("(prefers-color-scheme: dark)").matches : themed.dataset.theme === "dark");
 

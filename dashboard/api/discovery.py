@@ -55,7 +55,7 @@ class Discovery(Routes):
         exposed = self._listed(given, expose__isnull=False)
         self._require_known_routes(given)
         conflicts = routes.conflicts(
-            routes.Claim(
+            routes.RouteClaim(
                 each.key,
                 routes.Route.of(host, each.expose.get("path")),
                 0 in (each.wanted, each.per_host),

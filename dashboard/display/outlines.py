@@ -39,7 +39,9 @@ class Edit(NamedTuple):
     has_secret: bool  # it may differ in a value that is never shown
 
 
-class Doing(NamedTuple):
+class ActionGroup(NamedTuple):
+    """The actions of one step that have the same verb."""
+
     verb: str
     actions: list[Plain]
     more: int
@@ -48,7 +50,7 @@ class Doing(NamedTuple):
 class Batch(NamedTuple):
     number: int
     skipped: int  # the batches before it that are not shown
-    doings: list[Doing]
+    groups: list[ActionGroup]
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ def _forecast(service: Plain, detailed: bool) -> Forecast:
     if len(numbers) > FIRST_BATCHES + LAST_BATCHES + 1:
         numbers[FIRST_BATCHES:-LAST_BATCHES] = []
     batches = [
-        Batch(number + 1, number - previous - 1, _doings(steps[number]))
+        Batch(number + 1, number - previous - 1, _groups(steps[number]))
         for previous, number in zip([-1, *numbers], numbers, strict=False)
     ]
     zones = list(service.get("zones", {}).items()) if steps else []
@@ -162,8 +164,10 @@ def _totals(steps: list[list[Plain]]) -> list[tuple[str, int]]:
     return list((+totals).items())
 
 
-def _doings(step: list[Plain]) -> list[Doing]:
+def _groups(step: list[Plain]) -> list[ActionGroup]:
     by_verb = defaultdict(list)
     for action in step:
         by_verb[VERBS[action["action"]]].append(action)
-    return [Doing(verb, each[:ACTIONS], len(each[ACTIONS:])) for verb, each in by_verb.items()]
+    return [
+        ActionGroup(verb, each[:ACTIONS], len(each[ACTIONS:])) for verb, each in by_verb.items()
+    ]

@@ -182,11 +182,8 @@ class DocumentForm(FieldsForm, ChangeForm):
         self._build_controls(FormState(row.etag, after, self.draft, self.state.yaml), None)
         if only_scaled:
             return
-        self.concurrent_edit = {
-            "before": before,
-            "after": after,
-            "conflicts": conflicts,
-        }  # set first, since the preview may raise
+        # Set before the preview below, which may raise.
+        self.concurrent_edit = {"before": before, "after": after, "conflicts": conflicts}
         if self._already_stored():
             self.concurrent_edit = None
         else:

@@ -88,7 +88,7 @@ def delete_page(
     if request.method == "GET" and not request.htmx and _is_large(fleet_now()):
         for ref in refs:
             request.actor.require_edit(ref)
-        return form_page(request, "forms/confirm.html", None, page_options, awaited=True)
+        return form_page(request, "forms/confirm.html", None, page_options, loading=True)
     form = DeleteForm(request.actor, request.POST or QueryDict(), refs)
     if applied := form.save():
         return redirect_after_apply(request, applied, then)

@@ -119,10 +119,10 @@ def host(request: Request, name: str) -> Context:
     )
     load = explain.host_loads(fleet_now(), [name]).get(name, {"capacity": {}, "reserved": {}})
     running = Task.objects.running().filter(host=stored)
-    stranded = [] if stored.reachable else _stranded(name, instances)
+    outlooks = [] if stored.reachable else _outlooks(name, instances)
     return {
-        "stranded": stranded,
-        "ticking": any(each.counting for each in stranded),
+        "outlooks": outlooks,
+        "ticking": any(each.counting for each in outlooks),
         "host": stored,
         "badge": badges.of_host(stored.state, stored.reachable),
         "labels": sorted(stored.labels.items()),
@@ -142,7 +142,7 @@ def host(request: Request, name: str) -> Context:
     }
 
 
-def _stranded(host: str, instances: QuerySet[Instance]) -> list[silent_hosts.Stranded]:
+def _outlooks(host: str, instances: QuerySet[Instance]) -> list[silent_hosts.Outlook]:
     keys = instances.values_list("service__project__name", "service__name").distinct()
     return silent_hosts.on_host(fleet_now(), host, sorted(map(Key._make, keys)))
 

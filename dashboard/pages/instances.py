@@ -30,7 +30,7 @@ def service_logs(request: Request, project: str, name: str) -> Context:
 
 
 def _its_log(request: Request, project: str, name: str, instance: str) -> object:
-    """Reading is also what keeps an agent without streams sending."""
+    """An agent without streams sends its log only while someone reads it, so each poll does."""
     request.actor.find(Ref("Service", project, name))
     log = _reported_log(request, project, instance)
     return log and (log.end, log.pending), the_service(request, project, name)

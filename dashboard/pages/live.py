@@ -22,7 +22,7 @@ ROWS = 50
 REDRAW = 30  # seconds after which "5 min ago" is worked out again, though nothing has changed
 
 
-def anything(request: Request, **_: Any) -> object:
+def any_change(request: Request, **_: Any) -> object:
     return Installation.objects.values_list("version").get()
 
 
@@ -31,7 +31,7 @@ def the_service(request: Request, project: str, name: str, **_: Any) -> object:
     return found.values_list("touched", "version").first()
 
 
-def live(template: str, changes_with: Callable[..., object] = anything) -> Callable[..., Any]:
+def live(template: str, changes_with: Callable[..., object] = any_change) -> Callable[..., Any]:
     """Makes a view of a function that gives a context.
 
     `changes_with` must be cheap. A context with `ticking` shows a clock, and is always redrawn.

@@ -28,7 +28,7 @@ from placement.store.cache import fleet_now
 
 FAILURES_SHOWN, EVENTS_SHOWN = 3, 12
 OUTPUT_SHOWN = 8_000  # characters of each failure's output
-ROLLBACK_IS_NEWS = timedelta(days=1)
+ATTENTION_AFTER_END = timedelta(days=1)  # after a rollback or a regression
 
 
 def visible_rollouts(actor: Actor) -> QuerySet[Rollout]:
@@ -37,14 +37,14 @@ def visible_rollouts(actor: Actor) -> QuerySet[Rollout]:
     return actor.within(lean, "service__project__name").order_by("-id")
 
 
-def needing_someone() -> Q:
-    old_news = Q(
+def rollouts_needing_attention() -> Q:
+    excluded = Q(
         state__in=[Phase.ROLLED_BACK, Phase.SUCCEEDED],
-        ended_at__lt=clock.moment() - ROLLBACK_IS_NEWS,
+        ended_at__lt=clock.moment() - ATTENTION_AFTER_END,
     )
     if scheduling.is_held():  # the canary may not be running
-        old_news |= Q(waiting_for=Hold.APPROVAL)
-    return Q(needs_person=True) & ~old_news
+        excluded |= Q(waiting_for=Hold.APPROVAL)
+    return Q(needs_person=True) & ~excluded
 
 
 @live("pages/rollouts.html")
@@ -53,7 +53,7 @@ def rollouts(request: Request) -> Context:
     if text := asked(request, "q"):
         found = found.filter(service__name__icontains=text)
     if state := asked(request, "state"):
-        broad = {"attention": needing_someone(), "under-way": Q(ended_at=None)}
+        broad = {"attention": rollouts_needing_attention(), "under-way": Q(ended_at=None)}
         found = found.filter(broad.get(state, Q(state=state)))
     states = [("attention", "Needs attention"), ("under-way", "Under way")]
     states += ((phase.value, phase.label) for phase in Phase)

@@ -14,7 +14,7 @@ from dashboard.pages import silent_hosts
 from dashboard.pages.app_releases import latest_releases
 from dashboard.pages.banner import banner
 from dashboard.pages.live import Context, asked, asked_number, live, page_of, the_service
-from dashboard.pages.rollouts import needing_someone, shown_floor, with_last_lines
+from dashboard.pages.rollouts import rollouts_needing_attention, shown_floor, with_last_lines
 from placement import clock
 from placement.engine.arrays import Ints
 from placement.engine.planning import explain
@@ -50,7 +50,7 @@ def failing_instances() -> QuerySet[Instance]:
 
 
 def needing_attention() -> Q:
-    stuck = Rollout.objects.filter(needing_someone()).values("service")
+    stuck = Rollout.objects.filter(rollouts_needing_attention()).values("service")
     return TROUBLED | Q(id__in=stuck) | Q(id__in=failing_instances().values("service"))
 
 
@@ -94,7 +94,7 @@ def service(request: Request, project: str, name: str) -> Context:
     page = page_of(request, _matching_instances(request, fleet, stored.key))
     names = table.names_of(np.array(list(page), np.int64))
     found = stored.instances.with_readiness().filter(name__in=names).select_related("host__agent")
-    worth_telling = latest.under_way or latest.state != Phase.SUCCEEDED
+    has_banner = latest.under_way or latest.state != Phase.SUCCEEDED
     phase = ServicePhase(stored.figures["phase"])
     silent = silent_hosts.of_service(fleet, stored.key)
     return context | {
@@ -103,7 +103,7 @@ def service(request: Request, project: str, name: str) -> Context:
         "floor": shown_floor(stored.figures),
         "phase": phase,
         "troubled": phase.needs_person and latest.state != Phase.BLOCKED,
-        "banner": banner(latest) if worth_telling else None,
+        "banner": banner(latest) if has_banner else None,
         "page": page,
         "instances": sorted(found, key=lambda instance: names.index(instance.name)),
         "any_instances": len(table),

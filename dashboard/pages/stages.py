@@ -52,7 +52,7 @@ def step_stages(
         checks = _checks(rollout, index, each, state) if each else []
         title = f"Step {index + 1}" if each else "The rest" if steps else "Update"
         stages.append(
-            Stage(title, _reach(each, share), state, new - before, max(share - before, 1), checks)
+            Stage(title, _extent(each, share), state, new - before, max(share - before, 1), checks)
         )
         before = share
     return stages
@@ -66,7 +66,7 @@ def wave_stages(rollout: Rollout, fleet: Fleet) -> list[Stage]:
     every = waves(fleet, key) if fleet.service(key).placement.waves else []
     table = fleet.instance_table(key)
     behind = set(fleet.hosts.names_of(table.host[table.revision != rollout.revision]))
-    return _around(rollout, every, rollout.wave, behind, final=False)
+    return _nearby_waves(rollout, every, rollout.wave, behind, final=False)
 
 
 def past_wave_stages(rollout: Rollout, fleet: Fleet, frame: Frame, *, final: bool) -> list[Stage]:
@@ -86,8 +86,8 @@ def past_wave_stages(rollout: Rollout, fleet: Fleet, frame: Frame, *, final: boo
     behind = {host for _, host, revision, _ in frame.blocks if revision != rollout.revision}
     unfinished = (each["index"] for each in every if behind.intersection(each["hosts"]))
     if final or not behind or not any(each["hosts"] for each in every):
-        return _around(rollout, every, rollout.wave, behind, final=True)
-    return _around(rollout, every, min([*unfinished, rollout.wave]), behind, final=False)
+        return _nearby_waves(rollout, every, rollout.wave, behind, final=True)
+    return _nearby_waves(rollout, every, min([*unfinished, rollout.wave]), behind, final=False)
 
 
 def _changed_since(rollout: Rollout) -> bool:
@@ -102,7 +102,7 @@ def _changed_since(rollout: Rollout) -> bool:
     return last is None or Event.objects.filter(changes, id__gt=last).exists()
 
 
-def _around(
+def _nearby_waves(
     rollout: Rollout, every: list[Wave], opened: int, behind: set[str], *, final: bool
 ) -> list[Stage]:
     """Of many waves, those around the open one."""
@@ -123,7 +123,7 @@ def _around(
     return stages
 
 
-def _reach(step: Step | None, share: int) -> str:
+def _extent(step: Step | None, share: int) -> str:
     if not step:
         return f"to all {share:,} instances" if share > 1 else ""
     percentage = f" ({step.to})" if isinstance(step.to, str) else ""

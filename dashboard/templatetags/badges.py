@@ -35,7 +35,7 @@ def badge(what: badges.Badge) -> str:
 
 
 @register.filter
-def doing(rollout: Rollout | None) -> str:
+def rollout_message(rollout: Rollout | None) -> str:
     if not rollout:
         return ""
     return "It waits for scheduling." if badges.waits_for_scheduling(rollout) else rollout.message

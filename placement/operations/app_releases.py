@@ -39,7 +39,7 @@ def _operating(actor: Actor, release_id: int) -> Iterator[tuple[Write, AppReleas
 
 
 def approval_number(rollout: Rollout, step: int) -> int:
-    """Which of its approvals that step asks for, from 1."""
+    """Which of the rollout's approvals that step asks for. The first is 1."""
     return sum(bool(each.get("approve")) for each in rollout.steps[: step + 1])
 
 

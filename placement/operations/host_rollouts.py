@@ -147,7 +147,7 @@ def resume(*, actor: Actor, rollout_id: int) -> HostRollout:
     with _steering(actor, rollout_id) as (write, rollout):
         require_scheduling(write)
         if rollout.paused:
-            _go_on(write, rollout, Event.RESUME, "Resumed.", cause="")
+            _continue(write, rollout, Event.RESUME, "Resumed.", cause="")
             announce(write, rollout, "resumed", "was resumed.")
     return rollout
 
@@ -171,7 +171,7 @@ def approve(*, actor: Actor, rollout_id: int, version: int | None = None) -> Hos
         names = listed([name for _, name in rollout.unconfirmed], 20)
         rollout.confirmed, rollout.unconfirmed = rollout.confirmed + rollout.unconfirmed, []
         write.save(rollout, "confirmed", "unconfirmed")
-        _go_on(write, rollout, Event.PROMOTE, "Approved.")
+        _continue(write, rollout, Event.PROMOTE, "Approved.")
         announce(write, rollout, "promoted", f"may take {names} down.")
     return rollout
 
@@ -195,12 +195,14 @@ def skip(*, actor: Actor, rollout_id: int, host: str) -> HostRollout:
             change = Change(Stage.SKIPPED, f"Skipped by {actor.name}.")
             host_rollouts.move(write, write.fleet(), rollout, {host: change})
             if not rollout.paused:
-                _go_on(write, rollout, Event.ADVANCE, f"Skipped {host}.")
+                _continue(write, rollout, Event.ADVANCE, f"Skipped {host}.")
             announce(write, rollout, "skipped", f"skips {host}.")
     return rollout
 
 
-def _go_on(write: Write, rollout: HostRollout, event: Event, message: str, **changes: str) -> None:
+def _continue(
+    write: Write, rollout: HostRollout, event: Event, message: str, **changes: str
+) -> None:
     """The time that it has waited for a person does not count as being stalled."""
     rollout.progressed_at = write.now
     write.save(rollout, "progressed_at")

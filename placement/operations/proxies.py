@@ -20,7 +20,7 @@ def visible_proxies(actor: Actor) -> QuerySet[Proxy]:
 
 
 def record_fetch(*, actor: Actor, version: int, service_ids: Collection[int]) -> None:
-    """If the actor is a proxy, it is being given a list of this version, with these services."""
+    """Record that the actor, if it is a proxy, is being given this version of these routes."""
     if not (actor.token and actor.token.proxy):
         return
     # A full disk must not keep routes from a proxy. Stops then wait until it can be recorded.
@@ -36,13 +36,15 @@ def record_fetch(*, actor: Actor, version: int, service_ids: Collection[int]) ->
                 fetched_at=now,
                 services=sorted(service_ids),
             )
-        elif proxy:  # counting from each fetch, one that polls often would never be seen to apply
+        elif proxy:
+            # `fetched_at` stays. If each fetch moved it, a proxy that polls often would never
+            # count as having applied a list.
             row.update(seen_at=now, services=sorted({*proxy.services, *service_ids}))
         if not proxy or proxy.silent:
-            _welcome(actor, actor.token, version, service_ids)
+            _record_arrival(actor, actor.token, version, service_ids)
 
 
-def _welcome(actor: Actor, token: Token, version: int, service_ids: Collection[int]) -> None:
+def _record_arrival(actor: Actor, token: Token, version: int, service_ids: Collection[int]) -> None:
     with writing(actor) as write:
         first = {"fetched": version, "services": sorted(service_ids)}
         times = dict.fromkeys(("seen_at", "fetched_at"), write.now)

@@ -1,4 +1,4 @@
-"""The standing check of what the loss of one host or zone would do, for each reader's projects."""
+"""What the loss of one host or zone would do, cached, and narrowed to the reader's projects."""
 
 import threading
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ from placement.engine.planning.resilience import resilience
 from placement.models import Role
 from placement.store import cache
 
-# Open pages make the check again only after it has rested this many times as long as it took.
-REST = 30
+# Polling pages reuse an answer for this many times as long as it took to work out.
+REUSE_FACTOR = 30
 
 
 @dataclass(frozen=True)
 class _Checked:
     state: object  # of the installation
     answer: Resilience
-    rests_until: float
+    reuse_until: float
 
 
 _last: _Checked | None = None
@@ -32,8 +32,8 @@ def check(*, actor: Actor, polling: bool = False) -> Resilience:
     """All readers in a process share one answer. One who is `polling` may get a recent one."""
     actor.require_somewhere(Role.VIEWER)
     last = _last
-    resting = last and (_checking.locked() or monotonic() < last.rests_until)
-    answer = last.answer if last and polling and resting else _current()
+    reusable = last and (_checking.locked() or monotonic() < last.reuse_until)
+    answer = last.answer if last and polling and reusable else _current()
     seen = [risk for risk in answer["risks"] if actor.may(Role.VIEWER, risk["project"])]
     return {"risks": seen, "complete": answer["complete"]}
 
@@ -49,5 +49,5 @@ def _current() -> Resilience:
         answer = resilience(fleet, clock.now())
         took = monotonic() - began
         if not connection.in_atomic_block:  # what it saw may yet be rolled back
-            _last = _Checked(state, answer, monotonic() + REST * took)
+            _last = _Checked(state, answer, monotonic() + REUSE_FACTOR * took)
         return answer

@@ -27,11 +27,11 @@ def reconcile_data(write: Write) -> None:
         copies[row.folder].append(row)
     for alike in copies.values():
         if own := next((row for row in alike if row.role == Role.OWN), None):
-            _settle(write, own, alike, runs=own.instance in running[own.key])
+            _choose_copy(write, own, alike, runs=own.instance in running[own.key])
     kept_data.changed(write, {alike[0].key for alike in copies.values()})
 
 
-def _settle(write: Write, own: KeptData, alike: list[KeptData], *, runs: bool) -> None:
+def _choose_copy(write: Write, own: KeptData, alike: list[KeptData], *, runs: bool) -> None:
     """A stopped instance may have been moved since the backup. A person must say if it was."""
     newest = max(alike, key=lambda row: (row.used_at or 0, row is own))
     if runs:

@@ -145,7 +145,7 @@ def _missing() -> QuerySet[Instance]:
 
 
 def _forget_missing(write: Write) -> None:
-    """Where one is still needed the stepper adds it, knowing what runs in its place."""
+    """Delete the instances that their hosts do not run. The scheduler adds any that are needed."""
     for service in Service.objects.filter(instances__in=_missing(), stateful=False).distinct():
         rows = _missing().filter(service=service)
         write.tombstone(service.ref, rows.values_list("name", flat=True))
@@ -162,7 +162,7 @@ def _adopt_strays(write: Write) -> None:
             if not (service and service.run and number.isdecimal() and len(number) < 18):
                 continue
             if service not in unknown:
-                unknown[service] = _stand_in_revision(write, service)
+                unknown[service] = _placeholder_revision(write, service)
             service.last_instance = max(service.last_instance, int(number))
             found = {
                 "host_id": agent.host_id,
@@ -184,8 +184,8 @@ def _adopt_strays(write: Write) -> None:
         write.save(service, "last_instance", "last_revision")
 
 
-def _stand_in_revision(write: Write, service: Service) -> int:
-    """Stands for whatever was deployed after the backup: outdated, and never proven."""
+def _placeholder_revision(write: Write, service: Service) -> int:
+    """A revision for whatever was deployed after the backup. It is never good, and is replaced."""
     service.last_revision += 1
     copy = service.revisions.get(number=service.revision)
     copy.pk, copy.number, copy.restarts = None, service.last_revision, service.last_revision

@@ -27,7 +27,7 @@ from placement.store.writing import Write
 
 
 def roll_back(write: Write, fleet: Fleet, service: Service, rollout: Rollout, cause: str) -> None:
-    """Head for the last good code. The rollout goes on until it gets there."""
+    """Make the last good revision the target. The rollout stays under way until that is reached."""
     stored = fleet.service(service.key)
     target = good = stored.facts.revisions[service.last_good or 0]
     # With the same code on both sides it was the new secret that failed, so the old one stays.

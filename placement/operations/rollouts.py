@@ -154,7 +154,7 @@ def undo(*, actor: Actor, key: Key, to: int | None = None, revision: int | None 
                 f"Revision {old.number} uses {listed(lost)}, which cannot go back into `needs`. "
                 "That would form a cycle, or name a service without a port."
             )
-        if target is old:  # old code with new secrets has yet to prove itself
+        if target is old:  # old code with new secrets is not good until its rollout succeeds
             rollouts.steer(write, service, last_good=old.number)
         guards.grants.require(fleet, service.document())
         guards.quotas.require_room(fleet, service.document())

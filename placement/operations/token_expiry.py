@@ -12,7 +12,7 @@ from placement.store.writing import writing
 
 NOTICE = timedelta(days=7)
 RECENT_USE = timedelta(days=35)  # so that a monthly job counts
-SHORT_LIVED = timedelta(days=1)  # such a token is meant to end soon, so its end is no news
+SHORT_LIVED = timedelta(days=1)  # such a token is meant to end soon, so its end is not announced
 
 
 def expiring_for(actor: Actor) -> list[Token]:
@@ -51,7 +51,8 @@ def _expiring(tokens: QuerySet[Token]) -> list[Token]:
 
 
 def _is_near_its_end(token: Token) -> bool:
-    """In the last third of its life, or a token made for a week would ask at once."""
+    """Whether it is in the last third of its life. Otherwise a token that is made for a week would
+    need attention at once."""
     assert token.expires_at
     lifetime = token.expires_at - token.created_at
     return lifetime > SHORT_LIVED and token.expires_at - clock.moment() <= lifetime / 3

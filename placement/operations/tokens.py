@@ -107,7 +107,7 @@ def require_still_valid(actor: Actor) -> None:
 
 
 def revoke_token(*, actor: Actor, token_id: int, among: QuerySet[Token] | None = None) -> Token:
-    """`among` stands in for the tokens that the actor administers."""
+    """`among` are the tokens that it may be. By default, those that the actor administers."""
     with writing(actor) as write:
         rows = (visible_tokens(actor) if among is None else among).filter(pk=token_id)
         if not rows.exists():

@@ -73,9 +73,9 @@ def save_user(
         if based_on is not None and before not in (based_on, account.plain()):
             raise Outdated(f"{user} has changed since you opened this page. Open it again.")
         if identity_of(user):
-            _leave_to_provider(account_of(user), account)
+            _refuse_provider_fields(account_of(user), account)
         if user.pk and user.is_active == account.disabled:
-            # On enabling too, for the sessions of those who were disabled by an older Berth.
+            # On enabling too, since stored data may hold sessions of a disabled user.
             _end_access(write, user, f"{user} was disabled")
         _rename(user, account.username)
         user.is_active = not account.disabled
@@ -109,7 +109,7 @@ def _end_access(write: Write, user: User, reason: str) -> None:
     revoke_owned(write, user, reason)
 
 
-def _leave_to_provider(stored: Account, wanted: Account) -> None:
+def _refuse_provider_fields(stored: Account, wanted: Account) -> None:
     if wanted.password:
         raise Invalid(Problem("This user signs in through the provider, and has none.", "password"))
     if set(wanted.roles) != set(stored.roles):
@@ -164,7 +164,8 @@ def record_change(
 
 @contextmanager
 def _keeping_an_administrator() -> Iterator[None]:
-    """One with a password, who can sign in while the provider is down."""
+    """Refuses a change that leaves no administrator with a password, since only such a one can
+    sign in while the provider is down."""
     by_role = Q(memberships__role=Role.ADMIN, memberships__project=None)
     local = User.objects.filter(is_active=True, identity=None)
     administrators = local.filter(Q(is_superuser=True) | by_role)

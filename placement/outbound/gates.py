@@ -108,13 +108,13 @@ def _try_gates(rollout: Rollout, gates: Sequence[Gate]) -> tuple[list[dict[str, 
             found = {"verdict": look.verdict, "message": look.message, "figures": look.figures}
             results.append({"name": name, **found})
         elif rollout.waiting_for == Hold.GATES:
-            results.append({"name": name, **_judge(gate, names)._asdict()})
+            results.append({"name": name, **_try_gate(gate, names)._asdict()})
         elif name in before:
             results.append(before[name])
     return results, looks
 
 
-def _judge(gate: Gate, names: dict[str, Any]) -> Result:
+def _try_gate(gate: Gate, names: dict[str, Any]) -> Result:
     credentials = Credentials(gate.auth, names["PROJECT"])
     try:
         if gate.http:
@@ -123,12 +123,12 @@ def _judge(gate: Gate, names: dict[str, Any]) -> Result:
                 "passed" if httpx.codes.is_success(status) else "pending", f"It answered {status}."
             )
         query = Template(gate.query or "").safe_substitute(names)
-        return _compare(gate, prometheus.instant_query(credentials, gate.url, query))
+        return _check_bounds(gate, prometheus.instant_query(credentials, gate.url, query))
     except outbound_http.CallFailed as error:
         return Result("pending", str(error))
 
 
-def _compare(gate: Gate, samples: list[float]) -> Result:
+def _check_bounds(gate: Gate, samples: list[float]) -> Result:
     for value in samples:
         if gate.min is not None and value < gate.min:
             return Result("failed", f"{value:g} is below the minimum, {gate.min:g}.")

@@ -44,7 +44,7 @@ def call_with_headers(
     return answer.status_code, bytes(body), answer.headers
 
 
-@cache  # reading the authorities takes longer than a call
+@cache  # loading the certificate authorities takes longer than a call
 def _tls_context() -> ssl.SSLContext:
     """Trusts the system's certificate authorities, as well as the public ones that httpx brings."""
     context = httpx.create_ssl_context()

@@ -34,8 +34,8 @@ class Answer(NamedTuple):
 
 
 def due() -> QuerySet[Webhook]:
-    news = Event.objects.filter(id__gt=OuterRef("delivered"))
-    return Webhook.objects.filter(Exists(news), due_at__lte=clock.now())
+    undelivered = Event.objects.filter(id__gt=OuterRef("delivered"))
+    return Webhook.objects.filter(Exists(undelivered), due_at__lte=clock.now())
 
 
 def deliver_due() -> None:

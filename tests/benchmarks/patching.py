@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from math import ceil
 
-from placement.engine.patching.preview import Rehearsal
+from placement.engine.patching.preview import Simulation
 from placement.engine.planning.snapshots import load_snapshot
 from placement.engine.reconcile.forecast import Forecast
 from placement.spec.documents import parse_documents
@@ -24,8 +24,8 @@ def rounds(size, seed=1):
     empty = load_snapshot(parse_documents(mixed_fleet.hosts(size, seed) + services))
     fleet = Forecast(empty, empty.keys(), NOW).fleet
     names, began = fleet.hosts.names, time.process_time()
-    rehearsal = Rehearsal(fleet, HostRolloutRequest(all=True, command="true"), names, NOW)
-    found = list(rehearsal.rounds())
+    simulation = Simulation(fleet, HostRolloutRequest(all=True, command="true"), names, NOW)
+    found = list(simulation.rounds())
     seconds = time.process_time() - began
     assert sorted(name for each in found for name in each["hosts"]) == sorted(names)
     bound = 1
@@ -40,7 +40,7 @@ def rounds(size, seed=1):
         "hosts in each round": [len(each["hosts"]) for each in found],
         "moved": sum(each["moved"] for each in found),
         "stopped": sum(each["stopped"] for each in found),
-        "taken down": len(rehearsal.outages),
+        "taken down": len(simulation.outages),
         "cpu seconds to forecast": round(seconds, 1),
     }
 

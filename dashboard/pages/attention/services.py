@@ -8,7 +8,7 @@ from django.urls import reverse
 from dashboard.pages.attention.items import LOOKED_AT, Item
 from dashboard.pages.banner import banner
 from dashboard.pages.jobs import failing_runs
-from dashboard.pages.rollouts import needing_someone, visible_rollouts
+from dashboard.pages.rollouts import rollouts_needing_attention, visible_rollouts
 from dashboard.pages.services import TROUBLED, failing_instances
 from placement import clock
 from placement.access.actors import Actor
@@ -37,7 +37,7 @@ TROUBLES = {
 
 
 def waiting_rollouts(actor: Actor) -> Iterator[Item]:
-    for rollout in visible_rollouts(actor).filter(needing_someone())[:LOOKED_AT]:
+    for rollout in visible_rollouts(actor).filter(rollouts_needing_attention())[:LOOKED_AT]:
         words = banner(rollout)
         name = name_of(rollout.service.key)
         title = f"{name}: {words.headline[0].lower()}{words.headline[1:]}"

@@ -162,7 +162,7 @@ class Allowances:
             self.take(host)
 
     def obstacle(self, host: int) -> Obstacle | None:
-        """A lasting one comes first, and confirmation is asked for only when nothing else is."""
+        """The most serious one. One that needs confirmation is given only if there is no other."""
         found = [each for allowance in self._of_host[host] if (each := allowance.obstacle(host))]
         if others := [each for each in found if not each.outages]:
             return max(others, key=lambda each: (each.lasting, each.needs_repair))

@@ -74,28 +74,28 @@ def preview(fleet: Fleet, request: HostRolloutRequest, now: float, version: str)
         hint = nearest(request.by, fleet.label_keys())
         raise Invalid(Problem(f'No host has the label "{request.by}".{hint}', "by"))
     current = {n for n in names if request.upgrade_agent and fleet.host_facts(n).version == version}
-    rehearsal = Rehearsal(fleet, request, [name for name in names if name not in current], now)
-    if reason := rehearsal.left_out.get(request.canary or ""):
+    simulation = Simulation(fleet, request, [name for name in names if name not in current], now)
+    if reason := simulation.left_out.get(request.canary or ""):
         raise Invalid(Problem(f"{request.canary} cannot be the canary. {reason}", "canary"))
     rounds = []
-    for each in rehearsal.rounds():
+    for each in simulation.rounds():
         rounds.append(each)
-        if rehearsal.effort > MOST_EFFORT:
+        if simulation.effort > MOST_EFFORT:
             break
-    hosts = [name for name in rehearsal.turns if name not in rehearsal.left_out]
-    asked = request.plain(), hosts, sorted(rehearsal.left_out), sorted(rehearsal.outages)
+    hosts = [name for name in simulation.turns if name not in simulation.left_out]
+    asked = request.plain(), hosts, sorted(simulation.left_out), sorted(simulation.outages)
     return {
         "id": hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:20],
-        "needs_confirmation": bool(rehearsal.outages or rehearsal.left_out),
+        "needs_confirmation": bool(simulation.outages or simulation.left_out),
         "changes": [],
         "services": [],
         "losses": [
             {"project": key.project, "service": key.name, "message": outage_message(host)}
-            for key, host in sorted(rehearsal.outages.items())
+            for key, host in sorted(simulation.outages.items())
         ],
-        "evictions": rehearsal.evictions,
+        "evictions": simulation.evictions,
         "hosts": hosts,
-        "left_out": [{"host": n, "reason": why} for n, why in sorted(rehearsal.left_out.items())],
+        "left_out": [{"host": n, "reason": why} for n, why in sorted(simulation.left_out.items())],
         "up_to_date": sorted(current),
         "max_hosts": hosts_at_once(request, len(hosts)),
         "rounds": rounds,
@@ -128,7 +128,7 @@ def outage_message(host: str) -> str:
     return f"It goes down during the turn of {host}, which runs all that it has available."
 
 
-class Rehearsal:
+class Simulation:
     """Every job, start, command and reboot succeeds at once. A host that would wait for a person
     is left out, and a service that would go down is taken as confirmed."""
 
@@ -162,7 +162,7 @@ class Rehearsal:
                 self.fleet, self.request, self.turns, self.now, confirmed=self.outages
             )
             if not progress.changes:
-                self._get_past(progress.obstacles)
+                self._confirm_or_leave_out(progress.obstacles)
                 continue
             waves |= dict.fromkeys(self._in(Stage.PENDING), progress.wave)
             self._alone.update(progress.put_back)
@@ -180,7 +180,7 @@ class Rehearsal:
         return [name for name, turn in self.turns.items() if turn.stage in stages]
 
     def _find_obstacles(self) -> None:
-        """Those that do not depend on the order, so that a preview which is cut short has them."""
+        """Those that do not depend on the order of hosts, so that a shortened preview has them."""
         names = self._in(Stage.PENDING)
         there = self.fleet.hosts.named(names)
         for key in self.fleet:
@@ -190,9 +190,9 @@ class Rehearsal:
         for name in names:
             obstacle = limits.obstacle(self.fleet.hosts.slots[name])
             if obstacle and obstacle.needs_person:
-                self._get_past({name: obstacle})
+                self._confirm_or_leave_out({name: obstacle})
 
-    def _get_past(self, obstacles: dict[str, Obstacle]) -> None:
+    def _confirm_or_leave_out(self, obstacles: dict[str, Obstacle]) -> None:
         if outages := {key: name for name, each in obstacles.items() for key in each.outages}:
             self.outages = outages | self.outages
             return

@@ -142,7 +142,7 @@ class _Step:
     def _change(self, name: str, stage: Stage, note: str = "") -> None:
         self.progress.changes[name] = Change(stage, note)
 
-    def _go_on(self, name: str) -> None:
+    def _next_stage(self, name: str) -> None:
         self._change(name, self._stages[self._stages.index(self.turns[name].stage) + 1])
 
     def _follow_agent(self, name: str, turn: Turn) -> None:
@@ -157,7 +157,7 @@ class _Step:
         elif turn.stage not in ORDERED:
             return
         elif turn.succeeded:
-            self._go_on(name)
+            self._next_stage(name)
         elif turn.problem or turn.elapsed > limit:
             self._change(name, Stage.FAILED, turn.problem or LATE[turn.stage].format(self._timeout))
 
@@ -168,7 +168,7 @@ class _Step:
     def _check_health(self, name: str, turn: Turn) -> None:
         down = [each[2] for each in turn.awaited if self._is_down(name, *each)]
         if not down and self.fleet.host_facts(name).reachable:
-            self._go_on(name)
+            self._next_stage(name)
         elif turn.elapsed > self.request.step_timeout:
             what = f"{listed(down)} did not become available" if down else "It did not report"
             self._change(name, Stage.FAILED, f"{what} within {self._timeout}.")
@@ -194,7 +194,7 @@ class _Step:
         running = self._running_on([name for name in stopping if not self.turns[name].empty])
         for name in stopping:
             if self.turns[name].empty:
-                self._go_on(name)
+                self._next_stage(name)
             else:
                 what = listed([name_of(key) for key in running[name]]) or "its processes"
                 self.progress.obstacles[name] = Obstacle(f"It waits for {what} to stop.")
@@ -236,7 +236,9 @@ class _Step:
         stopping = self._in(Stage.STOPPING)
         there = self.fleet.hosts.named([*drained, *stopping])
         limits = allowances.to_stop(self.fleet, there, self.confirmed, self.now)
-        self._await(self._take(Allowances(limits, self._slots(stopping)), drained, len(drained)))
+        self._record_awaited(
+            self._take(Allowances(limits, self._slots(stopping)), drained, len(drained))
+        )
         obstacles = self.progress.obstacles
         stuck = [n for n in drained if n in obstacles and obstacles[n].needs_person]
         # The room that they lack may be on each other, so one of them tries again alone.
@@ -268,10 +270,11 @@ class _Step:
             else:
                 limits.take(slot)
                 taken.append(name)
-                self._go_on(name)
+                self._next_stage(name)
         return taken
 
-    def _await(self, names: list[str]) -> None:
+    def _record_awaited(self, names: list[str]) -> None:
+        """Note the instances that are available on these hosts, and so must be again later."""
         hosts, awaited = self.fleet.hosts, {name: list[InstanceName]() for name in names}
         there = hosts.named(names)
         for service in allowances.services_on(self.fleet, there) if names else ():
@@ -296,7 +299,7 @@ class _Step:
             return
         if not self.request.stops_instances:
             order = self._canary_first(names) if not self.progress.wave else names
-            self._await(self._take(Allowances([], []), order, places))
+            self._record_awaited(self._take(Allowances([], []), order, places))
             return
         busy = self._in(*UNDER_WAY)
         if any(self.turns[name].alone for name in busy):

@@ -1,4 +1,5 @@
-"""A drain of a zone's only host moves instances to other zones, and nothing moves them back."""
+"""Finds the services to rebalance after patching: draining a zone's only host moves instances to
+other zones, and nothing else moves them back."""
 
 from collections.abc import Iterable
 

@@ -12,12 +12,12 @@ from placement.engine.admission.references import require_host
 from placement.engine.planning.answers import Addition, Needed
 from placement.engine.planning.host_kinds import (
     Catalogue,
-    Kind,
+    HostKind,
     add_hosts,
     capacity_of,
     per_host_services,
 )
-from placement.engine.planning.trials import is_managed, leaders_first, place_pending
+from placement.engine.planning.trials import is_managed, place_pending, placing_order
 from placement.engine.reconcile.forecast import Forecast
 from placement.engine.reconcile.returning import returning_instances
 from placement.engine.reconcile.stepper import instance_sets
@@ -75,7 +75,7 @@ class _Search:
                 self.fleet.amend(key, held=False, skip_steps=True)
         effort = pending.total() + SERVICE_EFFORT * len(self.keys)
         self._trims_left = limits.ADVISED_EFFORT // effort
-        self.hosts: Counter[Kind] = Counter()
+        self.hosts: Counter[HostKind] = Counter()
         self.planned, self.left = self._plan(self.hosts)
 
     def grow(self) -> None:
@@ -84,7 +84,7 @@ class _Search:
             if not (more := self._estimate(planned, left, limits.ADVISED_HOSTS - hosts.total())):
                 return
             planned, left = self._plan(hosts := hosts + more)
-            if self._helpable(left) < self._helpable(self.left):
+            if self._could_be_helped(left) < self._could_be_helped(self.left):
                 self.hosts, self.planned, self.left = hosts, planned, left
 
     def trim(self) -> None:
@@ -92,32 +92,32 @@ class _Search:
             if self._try_with(kind, number - 1):
                 bisect_left(range(number - 1), True, key=partial(self._try_with, kind))
 
-    def _try_with(self, kind: Kind, number: int) -> bool:
+    def _try_with(self, kind: HostKind, number: int) -> bool:
         """Go on with only this many of the kind, if they place as much."""
         if not self._trims_left:
             return False
         self._trims_left -= 1
         hosts = +Counter({**self.hosts, kind: number})
         planned, left = self._plan(hosts)
-        if enough := self._helpable(left) <= self._helpable(self.left):
+        if enough := self._could_be_helped(left) <= self._could_be_helped(self.left):
             self.hosts, self.planned, self.left = hosts, planned, left
         return enough
 
-    def _helpable(self, left: Counter[Key]) -> int:
-        """New hosts never help a per_host service on the hosts that it is missing from."""
+    def _could_be_helped(self, left: Counter[Key]) -> int:
+        """How many of these instances more hosts could place. That leaves out per_host services."""
         return left.total() - sum(left[key] for key in self.per_host)
 
-    def _plan(self, hosts: Counter[Kind]) -> tuple[Fleet, Counter[Key]]:
+    def _plan(self, hosts: Counter[HostKind]) -> tuple[Fleet, Counter[Key]]:
         grown = self.fleet.copy()
         add_hosts(grown, dict(sorted(hosts.items())))
         ending = Forecast(grown, self.keys, self.now).fleet
         return ending, _unplaced(ending, self.keys, self.now)
 
-    def _estimate(self, trial: Fleet, left: Counter[Key], most: int) -> Counter[Kind]:
+    def _estimate(self, trial: Fleet, left: Counter[Key], most: int) -> Counter[HostKind]:
         """Up to `most` more hosts. Large instances go first, and small ones fill the gaps."""
-        trial, found = trial.copy(), Counter[Kind]()
+        trial, found = trial.copy(), Counter[HostKind]()
         keys = sorted(left.keys() - self.per_host, key=self._size, reverse=True)
-        for key in leaders_first(trial, keys):
+        for key in placing_order(trial, keys):
             pending = place_pending(trial, key, self.now)
             while pending and (room := most - found.total()):
                 more = _at_most(self.catalogue.next_hosts(trial, key, pending), room)
@@ -152,13 +152,13 @@ class _Search:
         )
 
 
-def _at_most(hosts: Counter[Kind], most: int) -> Counter[Kind]:
+def _at_most(hosts: Counter[HostKind], most: int) -> Counter[HostKind]:
     """Each kind is cut by the same share."""
     total = max(most, hosts.total())
     return +Counter({kind: number * most // total for kind, number in hosts.items()})
 
 
-def _addition(fleet: Fleet, kind: Kind, number: int, shown_labels: set[str]) -> Addition:
+def _addition(fleet: Fleet, kind: HostKind, number: int, shown_labels: set[str]) -> Addition:
     labels = {**fleet.hosts.documents[fleet.hosts.slots[kind.like]].labels, **dict(kind.labels)}
     capacity = capacity_of(fleet, kind.like)
     where = ", ".join(f"{key}={labels[key]}" for key in sorted(shown_labels & labels.keys()))

@@ -9,7 +9,7 @@ from placement.engine.state.values import Key
 
 
 def evictions_of(forecast: Forecast, keys: Iterable[Key]) -> list[Eviction]:
-    """Only an eviction is a removal with a reason."""
+    """Evictions are the only removals that have a `why`."""
     return [
         Eviction(
             project=key.project,

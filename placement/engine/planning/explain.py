@@ -10,6 +10,7 @@ from placement.engine.placing.filters import Filter
 from placement.engine.placing.free_capacity import FreeCapacity
 from placement.engine.placing.scores import scaled_scores, total_score
 from placement.engine.planning.answers import FilterResult, Json, Refusal, Use, Verdict
+from placement.engine.planning.host_kinds import capacity_of
 from placement.engine.reconcile.stepper import instance_sets
 from placement.engine.state.allocated import INSTANCES
 from placement.engine.state.fleet import Fleet
@@ -73,7 +74,7 @@ def host_loads(fleet: Fleet, hosts: Sequence[str] | None = None) -> dict[str, Js
     running = fleet.allocated.reserved(INSTANCES, len(table))[slots].tolist()
     return {
         table.names[slot]: {
-            "capacity": {**table.facts[slot].capacity, **table.documents[slot].capacity},
+            "capacity": capacity_of(fleet, table.names[slot]),
             "reserved": {
                 name: amounts[index] for name, amounts in reserved.items() if amounts[index]
             },

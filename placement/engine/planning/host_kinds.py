@@ -19,14 +19,14 @@ from placement.engine.state.values import HostFacts, Key
 Labels = tuple[tuple[str, str], ...]
 
 
-class Kind(NamedTuple):
+class HostKind(NamedTuple):
     """A copy of an existing host. It has other `labels` if it goes into another domain."""
 
     like: str
     labels: Labels = ()
 
 
-def add_hosts(fleet: Fleet, numbers: Mapping[Kind, int]) -> Ints:
+def add_hosts(fleet: Fleet, numbers: Mapping[HostKind, int]) -> Ints:
     """Returns their slots. Each name still matches a pattern such as web-*, and no real host can
     have it."""
     slots = []
@@ -61,20 +61,20 @@ class Catalogue:
     def __init__(self, fleet: Fleet, like: str | None, now: float) -> None:
         self.models, self.now = [like] if like else _one_of_each_kind(fleet), now
         self.fleet = fleet.copy()
-        self.slots = add_hosts(self.fleet, dict.fromkeys(map(Kind, self.models), 1))
+        self.slots = add_hosts(self.fleet, dict.fromkeys(map(HostKind, self.models), 1))
         for key in per_host_services(fleet):
             place_pending(self.fleet, key, now)
         self._capacities = [capacity_of(fleet, name) for name in self.models]
         self._out_of_service = ~_in_service(fleet)[[fleet.hosts.slots[n] for n in self.models]]
 
-    def next_hosts(self, trial: Fleet, key: Key, pending: int) -> Counter[Kind]:
+    def next_hosts(self, trial: Fleet, key: Key, pending: int) -> Counter[HostKind]:
         """Hosts for a service that has run out of room on `trial`. They may not be enough, since
         another of its domains may run out next."""
         capacity = self._capacity(key)
         revision, placement = capacity.service.facts.revision, capacity.service.placement
         holds = (capacity.fits(revision) * capacity.slots(revision))[self.slots]
         suitable = holds.nonzero()[0]
-        found: Counter[Kind] = Counter()
+        found: Counter[HostKind] = Counter()
         if not len(suitable):
             return found
         domains, share = _lagging_domains(instance_sets(trial, key, self.now).capacity(), pending)
@@ -84,7 +84,7 @@ class Catalogue:
         for labels in domains:
             model = best.get(labels, ranked[0])
             other = tuple(sorted({*labels} - {*self._labels(model, keys)}))
-            found[Kind(self.models[model], other)] += max(1, share // int(holds[model]))
+            found[HostKind(self.models[model], other)] += max(1, share // int(holds[model]))
         return found
 
     def why_none_helps(self, key: Key) -> str:

@@ -1,13 +1,11 @@
 """What a change would do, step by step, as the JSON that the API and the command line show."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from placement.engine.admission.changes import Change, submit
-from placement.engine.admission.host_events import lost_long_ago
 from placement.engine.admission.impact import runs_on, with_dependents
 from placement.engine.admission.instance_limit import require_bounded
 from placement.engine.admission.merging import with_fields
@@ -26,6 +24,7 @@ from placement.engine.planning.releases import add_release_commands, planned_rel
 from placement.engine.planning.revisions import revision_change
 from placement.engine.planning.service_plans import service_plans
 from placement.engine.planning.snapshots import load_snapshot
+from placement.engine.planning.trials import drain_hosts, lose_hosts
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.outage import is_outage
 from placement.engine.state.values import Key
@@ -100,14 +99,11 @@ def what_if(
 ) -> Supposition:
     """The plan for draining hosts, or for losing them for longer than any `when_lost`."""
     names = chosen_hosts(fleet, hosts, selector)
-    after = fleet.copy()
-    for name in names:
-        host, facts = fleet.hosts.documents[fleet.hosts.slots[name]], fleet.host_facts(name)
-        if event == "drain":
-            host = with_fields(host, state="draining")
-        else:
-            facts = replace(facts, reachable=False, lost_at=lost_long_ago(now))
-        after.put_host(host, facts)
+    after, slots = fleet.copy(), [fleet.hosts.slots[name] for name in names]
+    if event == "drain":
+        drain_hosts(after, slots)
+    else:
+        lose_hosts(after, slots, now)
     there = fleet.hosts.named(names)
     keys = [key for key in fleet if runs_on(fleet, key, there)]
     forecast = _what_if_plan(after, with_dependents(after, keys), now)

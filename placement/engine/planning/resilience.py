@@ -6,18 +6,16 @@ fleet: for every zone, and for those hosts whose loss the free room does not alr
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
 
-from placement.engine.admission.host_events import lost_long_ago
 from placement.engine.arrays import NO_ROWS, Ints, count, rows_of
 from placement.engine.placing.eligibility import replace_after
 from placement.engine.planning.answers import Resilience, Risk
-from placement.engine.planning.trials import is_managed, leaders_first, place_pending
+from placement.engine.planning.trials import is_managed, lose_hosts, place_pending, placing_order
 from placement.engine.reconcile.budget import budget_of
 from placement.engine.reconcile.forecast import Forecast
 from placement.engine.reconcile.stepper import instance_sets
@@ -104,12 +102,12 @@ class _Check:
 
     def _try_zones(self) -> bool:
         """False if the limit left some untried."""
-        residents = defaultdict(list)
+        in_zone = defaultdict(list)
         for each in self.replaced:
             for zone in set(self.zones[each.hosts].tolist()) - {0}:
-                residents[zone].append(each.key)
+                in_zone[zone].append(each.key)
         effort = 0
-        for zone, keys in sorted(residents.items(), key=lambda pair: -len(pair[1])):
+        for zone, keys in sorted(in_zone.items(), key=lambda pair: -len(pair[1])):
             if effort >= limits.ZONE_LOSS_TRIALS:
                 return False
             effort += len(keys)
@@ -127,12 +125,12 @@ class _Check:
                 if effort >= limits.HOST_LOSS_TRIALS:
                     return False
                 tried.add(slot)
-                keys = [self.replaced[n].key for n in self._residents(slot)]
+                keys = [self.replaced[n].key for n in self._services_on(slot)]
                 effort += len(keys)
                 self._try("host", slot, np.array([slot]), keys)
         return True
 
-    def _residents(self, slot: int) -> list[int]:
+    def _services_on(self, slot: int) -> list[int]:
         hosts, owners = self._instances
         return np.unique(owners[hosts == slot]).tolist()
 
@@ -143,12 +141,10 @@ class _Check:
         return np.concatenate(hosts), np.arange(len(hosts)).repeat(list(map(len, hosts)))
 
     def _try(self, unit: Unit, which: int, slots: Ints, keys: list[Key]) -> None:
-        trial, hosts, since = self.fleet.copy(), self.fleet.hosts, lost_long_ago(self.now)
-        for slot in slots.tolist():
-            facts = replace(hosts.facts[slot], reachable=False, lost_at=since)
-            trial.put_host(hosts.documents[slot], facts)
+        trial = self.fleet.copy()
+        lose_hosts(trial, slots.tolist(), self.now)
         placed = trial.copy()
-        unplaced = {key: place_pending(placed, key, self.now) for key in leaders_first(trial, keys)}
+        unplaced = {key: place_pending(placed, key, self.now) for key in placing_order(trial, keys)}
         if any(number and self.services[key].may_evict for key, number in unplaced.items()):
             forecast = Forecast(trial, keys, self.now)
             known = forecast.services.keys() & self.services.keys()

@@ -7,6 +7,7 @@ from typing import Any
 
 from placement.engine.admission.merging import key_of, merged, pinned_secrets, with_fields
 from placement.engine.admission.needs import cycle, cycle_message
+from placement.engine.planning.answers import Json
 from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.kept_data import Kept
 from placement.engine.state.values import (
@@ -24,12 +25,11 @@ from placement.spec.errors import Invalid, Problem
 from placement.spec.fields import Document, Ref
 from placement.spec.inventory import Host, HostGroup, HostSnapshot, Project
 
-Json = dict[str, Any]
 LONG_AGO = -2.0 * limits.DURATION  # longer than any min_ready
 
 
 def load_snapshot(documents: Sequence[Document]) -> Fleet:
-    """The documents count as stored, so a name that leads nowhere is a condition, not an error."""
+    """The documents count as stored, so a missing policy or secret is a condition, not an error."""
     fleet = Fleet(checks_grants=False)
     fleet.put(Project(name="default"))
     fleet.put(merged(HostGroup(name="all"), None))

@@ -3,9 +3,8 @@
 import numpy as np
 
 from placement.engine.admission.impact import runs_on
-from placement.engine.admission.merging import with_fields
 from placement.engine.arrays import Mask, count
-from placement.engine.planning.trials import is_managed, leaders_first, place_pending
+from placement.engine.planning.trials import drain_hosts, is_managed, place_pending, placing_order
 from placement.engine.state.allocated import COUNTED, INSTANCES
 from placement.engine.state.fleet import Fleet
 from placement.spec import limits
@@ -53,9 +52,9 @@ def _empty(fleet: Fleet, slot: int, now: float) -> bool:
     """Drain a host, and say whether everything on it finds another place."""
     hosts = fleet.hosts
     here: Mask = np.arange(len(hosts)) == slot
-    residents = [key for key in fleet if runs_on(fleet, key, here)]
-    fleet.put_host(with_fields(hosts.documents[slot], state="draining"), hosts.facts[slot])
-    for key in leaders_first(fleet, residents):
+    keys = [key for key in fleet if runs_on(fleet, key, here)]
+    drain_hosts(fleet, [slot])
+    for key in placing_order(fleet, keys):
         document, table = fleet.service(key).document, fleet.instance_table(key)
         if document.stateful or not is_managed(fleet, key):
             return False

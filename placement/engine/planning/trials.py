@@ -1,7 +1,10 @@
-"""Placing instances on a copy of the fleet, whatever the budgets, to see whether they fit."""
+"""Trying things on a copy of the fleet: losing or draining hosts, and placing instances at once."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
+from placement.engine.admission.host_events import lost_long_ago
+from placement.engine.admission.merging import with_fields
 from placement.engine.placing.choice import choose
 from placement.engine.placing.conditions import missing_policies
 from placement.engine.placing.hardest_first import hardest_first
@@ -17,8 +20,8 @@ def is_managed(fleet: Fleet, key: Key) -> bool:
     return not (idle or missing_policies(fleet, service))
 
 
-def leaders_first(fleet: Fleet, keys: Iterable[Key]) -> list[Key]:
-    """A service that must be beside another can follow only once that one is there."""
+def placing_order(fleet: Fleet, keys: Iterable[Key]) -> list[Key]:
+    """The hardest first, but those with `beside` last: they fit only once the other is placed."""
     return sorted(
         hardest_first(fleet, keys), key=lambda key: bool(fleet.service(key).placement.beside)
     )
@@ -33,3 +36,17 @@ def place_pending(fleet: Fleet, key: Key, now: float) -> int:
     added = [Instance(f"+{n}", host, revision, n) for n, host in enumerate(hosts, first)]
     fleet.put_instances(key, added)
     return sets.unplaced - len(hosts)
+
+
+def lose_hosts(fleet: Fleet, slots: Iterable[int], now: float) -> None:
+    """Make them silent for longer than any `when_lost`."""
+    hosts, since = fleet.hosts, lost_long_ago(now)
+    for slot in slots:
+        facts = replace(hosts.facts[slot], reachable=False, lost_at=since)
+        fleet.put_host(hosts.documents[slot], facts)
+
+
+def drain_hosts(fleet: Fleet, slots: Iterable[int]) -> None:
+    hosts = fleet.hosts
+    for slot in slots:
+        fleet.put_host(with_fields(hosts.documents[slot], state="draining"), hosts.facts[slot])

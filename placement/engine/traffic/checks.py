@@ -24,7 +24,7 @@ def refusal(service: Service, policy: RolloutStrategy) -> str:
 
 
 def instances_needed(policy: RolloutStrategy, asked: int) -> int:
-    """The budget's floor is what the service is said to need for all of its traffic."""
+    """How many instances can carry all of the traffic. The budget's floor is taken for that."""
     return max(asked - budget_of(policy, asked, stateful=False).unavailable, 1)
 
 

@@ -1,6 +1,7 @@
 """A new project inherits no freeze or webhook from a deleted one of the same name.
 
-The name stays in those documents when a project is deleted, since none would mean every project.
+The name stays in those documents when a project is deleted, since an empty list would mean
+every project.
 """
 
 from collections.abc import Iterator

@@ -35,7 +35,8 @@ def excess(before: Fleet, after: Fleet, project: str) -> list[str]:
     """A message for each resource of which the project would newly ask for too much."""
     quota = quota_of(after, project)
     messages: dict[str, str] = {}
-    # The quota may be holding a per_host service back. What that gives up frees nothing.
+    # The quota may already keep a per_host service below what it asks for. Asking for less then
+    # frees nothing, so what is granted is compared too.
     for size in (asked_by, granted) if quota else ():
         asked, asked_before = totals(after, project, size), totals(before, project, size)
         for resource, most in quota.items():

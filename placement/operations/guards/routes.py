@@ -28,7 +28,7 @@ class Route(NamedTuple):
         return self.host + ("" if self.path == "/" else self.path)
 
 
-class Claim(NamedTuple):
+class RouteClaim(NamedTuple):
     service: Key
     route: Route
     scaled_to_zero: bool
@@ -63,7 +63,7 @@ def taken(fleet: Fleet, documents: Iterable[Document]) -> Iterator[Violation]:
             )
 
 
-def _refusal(ref: Ref, route: Route, same_host: list[Claim]) -> str:
+def _refusal(ref: Ref, route: Route, same_host: list[RouteClaim]) -> str:
     if route.host == _own_host():
         return f"{route.host} is Berth's own host name. Give the service another."
     if any(claim.service.project != ref.project for claim in same_host):
@@ -77,16 +77,16 @@ def _refusal(ref: Ref, route: Route, same_host: list[Claim]) -> str:
     return ""
 
 
-def claims(fleet: Fleet) -> list[Claim]:
+def claims(fleet: Fleet) -> list[RouteClaim]:
     return [
-        Claim(each.key, route, 0 in (each.document.count, each.document.per_host))
+        RouteClaim(each.key, route, 0 in (each.document.count, each.document.per_host))
         for each in fleet.services()
         if not each.facts.deleted
         for route in _routes(each.document)
     ]
 
 
-def conflicts(stored: Iterable[Claim]) -> dict[Key, RouteConflict]:
+def conflicts(stored: Iterable[RouteClaim]) -> dict[Key, RouteConflict]:
     """The stored claims that would be refused as new ones.
 
     Such claims remain when BERTH_PUBLIC_URL changes, or from before a rule existed. A shared route
