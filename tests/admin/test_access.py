@@ -140,3 +140,11 @@ def test_a_projects_administrator_manages_only_its_tokens(berth):
     assert "berth_" in form.send(project="default").text
     assert "global" not in local(TOKENS).text
     assert local(f"{TOKENS}{other.id}/delete/").send(confirm="yes").status == 404
+
+
+def test_a_join_token_is_shown_with_the_public_address(admin, settings):
+    settings.PUBLIC_URL = "https://berth.example.com"
+
+    made = admin(f"{TOKENS}add/").fill(role="join").press("_save")
+
+    assert "--server https://berth.example.com --join" in made.text

@@ -47,3 +47,13 @@ def test_advice_needs_no_model_host(berth, admin):
 
     assert "Add 4 hosts for the 4 instances without a place." in text
     assert "Add 2 hosts like b1 in zone=b, with 8 cpu and 16Gi memory." in text
+
+
+def test_a_zone_with_a_comma_in_its_name_can_be_tried_out(berth, admin):
+    berth.join("a", zone="Paris, north")
+    berth.join("b", zone="Lyon")
+    berth.deploy(service(count=1, placement={"hosts": ["a"]}))
+
+    [link] = [each for each in admin.open("resilience").links if "hosts=zone" in each]
+
+    assert "If 1 host is lost" in admin.open(link).text
