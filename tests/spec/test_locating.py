@@ -46,7 +46,7 @@ def test_an_error_names_its_place(tmp_path, text, expected):
 
     def check():
         batch = read_batch([str(tmp_path)])
-        with batch.blamed():
+        with batch.locating_errors():
             parse_documents(batch.documents)
 
     with pytest.raises(Invalid) as raised:
