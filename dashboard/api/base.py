@@ -1,6 +1,6 @@
 """What all routes share: typed parameters, their description, and paging."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, get_type_hints
 
@@ -12,9 +12,9 @@ from rest_framework.response import Response
 
 from dashboard.api import inputs
 from dashboard.api.access import actor_of
-from dashboard.api.schema import Contract
+from dashboard.api.schema import IGNORED, Contract
+from dashboard.display.problems import unnumbered
 from placement.access.actors import Actor
-from placement.errors import NotFound
 from placement.spec.errors import Invalid, Problem
 
 Handler = Callable[..., Any]
@@ -61,7 +61,12 @@ def route(answer: Any = None, *, body: Any = None, **more: Any) -> Callable[[Han
         def serve(self: Routes, request: Request, **path: str) -> HttpResponseBase:
             from_body = body is None and request.method == "POST"
             given = inputs.parameters(model, request, from_body=from_body)
-            result = handler(self, **path, **({"given": given} if "given" in hints else {}))
+            try:
+                result = handler(self, **path, **({"given": given} if "given" in hints else {}))
+            except Invalid as error:
+                if body in (None, IGNORED):  # the caller sent no documents
+                    raise unnumbered(error) from None
+                raise
             return result if isinstance(result, HttpResponseBase) else Response(result)
 
         serve.contract = Contract(model, body, answer or hints["return"], **more)  # type: ignore[attr-defined]
@@ -75,7 +80,6 @@ class Numbered(Routes):
     lookup_value_regex = NUMBER
 
 
-def first_or_404(rows: QuerySet[Any], subject: str) -> Any:
-    if (row := rows.first()) is None:
-        raise NotFound(f"{subject} does not exist.")
-    return row
+def single_page(results: Sequence[Any]) -> dict[str, Any]:
+    """For a list that is short, or has to be worked out whole."""
+    return {"results": results, "next": None, "previous": None}

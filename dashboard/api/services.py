@@ -1,6 +1,6 @@
 """Services, their rollouts' controls, and the questions that they answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import Field
@@ -8,7 +8,7 @@ from rest_framework.decorators import action
 from rest_framework.response import Response
 
 from dashboard.api import progress, shapes, showing
-from dashboard.api.base import NAME, route
+from dashboard.api.base import NAME, route, single_page
 from dashboard.api.documents import ProjectDocuments
 from dashboard.api.inputs import Confirming, Few, InProject, Listing, ShortSelector
 from dashboard.api.rollouts import show_rollout
@@ -23,7 +23,7 @@ from dashboard.api.usage import LastHour, last_hour
 from dashboard.api.waiting import WaitParams, wait_for
 from placement import clock
 from placement.engine.placing import waves
-from placement.engine.planning import explain
+from placement.engine.planning import explain, host_selection
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
 from placement.errors import NotFound
@@ -138,11 +138,8 @@ class Services(ProjectDocuments):
     def scale(self, name: str, given: Resizing) -> shapes.Acted:
         """Set the count, which `scaling` bounds."""
         key = self.find(name, given).key
-        scaling.scale(actor=self.actor, key=key, count=given.count, confirm=given.confirm)
-        service = self.find(name, given)
-        size = f"{service.per_host} on each host" if service.count is None else service.count
-        bounded = "" if service.count in (None, given.count) else ", the limit of its `scaling`"
-        return _acted(key, f"Scaled to {size}{bounded}.")
+        outcome = scaling.scale(actor=self.actor, key=key, count=given.count, confirm=given.confirm)
+        return _acted(key, outcome)
 
     @scale.mapping.get
     @route()
@@ -177,8 +174,7 @@ class Services(ProjectDocuments):
     @route()
     def preview_rebalance(self, name: str, given: InProject) -> documents.Plan:
         """Forecast the moves of a rebalance."""
-        plan = scaling.preview_rebalance(actor=self.actor, key=self.find(name, given).key)
-        return documents.shown_to(self.actor, plan)
+        return scaling.preview_rebalance(actor=self.actor, key=self.find(name, given).key)
 
     @action(["get"], detail=True)
     @route(shapes.Progress)
@@ -213,13 +209,13 @@ class Services(ProjectDocuments):
     @route(PageOf(waves.Decision))
     def decisions(self, name: str, given: InProject) -> shapes.Json:
         """List its hosts in pages of 100, wave by wave, for outside tools to act on."""
-        return whole(waves.decisions(*self.in_fleet(name, given)))
+        return single_page(waves.decisions(*self.in_fleet(name, given)))
 
     @action(["get"], detail=True)
     @route(PageOf(waves.Wave))
     def waves(self, name: str, given: InProject) -> shapes.Json:
         """List its hosts in the order in which an update reaches them."""
-        return whole(waves.waves(*self.in_fleet(name, given)))
+        return single_page(waves.waves(*self.in_fleet(name, given)))
 
     @action(["get"], detail=True)
     @route(shapes.Explanation)
@@ -228,7 +224,9 @@ class Services(ProjectDocuments):
         fleet, key = self.in_fleet(name, given)
         for host in given.host:
             self.actor.find(Ref("Host", "", host))
-        hosts = given.host or explain.select_hosts(fleet, given.selector or "")[: given.limit]
+        hosts = (
+            given.host or host_selection.select_hosts(fleet, given.selector or "")[: given.limit]
+        )
         return {
             "status": showing.service_status(self.find(name, given)),
             "funnel": explain.funnel(fleet, key, clock.now()),
@@ -253,12 +251,8 @@ class Services(ProjectDocuments):
         return rollout_previews.preview(operation, **self.arguments(name, given))
 
     def arguments(self, name: str, given: RolloutAction) -> dict[str, Any]:
-        key = Key(given.project or "default", name)
+        key = Key(given.project_name, name)
         return {"actor": self.actor, "key": key} | given.model_dump(exclude={"project"})
-
-
-def whole(results: Sequence[Any]) -> shapes.Json:
-    return {"results": results, "next": None, "previous": None}
 
 
 def _acted(key: Key, message: str) -> shapes.Acted:

@@ -4,8 +4,8 @@ import click
 
 from dashboard.cli import (
     app_releases,
-    console,
     documents,
+    exec_command,
     hosts,
     instances,
     jobs,
@@ -38,7 +38,7 @@ def berth() -> None:
 
 
 def _handed_over(name: str, summary: str) -> click.Command:
-    """`main` starts these without click. They stand here to be listed and completed."""
+    """`main` starts these without click. They are here for the help and for completion."""
 
     def refuse() -> None:
         raise click.UsageError(f'Put the options after "{name}".')
@@ -51,7 +51,7 @@ for command in (
     *(transfers.export, transfers.import_files),
     *(services.rollout, services.scale, services.rebalance),
     *(jobs.job, jobs.run),
-    *(logs.logs, console.exec_command),
+    *(logs.logs, exec_command.exec_command),
     *(app_releases.release, promotion.promote),
     *(questions.why, questions.what_if, questions.capacity, questions.resilience),
     *(hosts.host, tokens.token, proxies.proxy, hosts.scheduling),

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dashboard.display.comparisons import Comparison, of_edit
+from dashboard.display.edit_diffs import TitledDiff, of_edit
 from dashboard.display.readable import readable
 from placement.engine.wording import counted, listed
 
@@ -35,11 +35,13 @@ class Edit(NamedTuple):
     verb: str
     noun: str
     names: str
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[TitledDiff, ...]
     has_secret: bool  # it may differ in a value that is never shown
 
 
-class Doing(NamedTuple):
+class ActionGroup(NamedTuple):
+    """The actions of one step that have the same verb."""
+
     verb: str
     actions: list[Plain]
     more: int
@@ -48,7 +50,7 @@ class Doing(NamedTuple):
 class Batch(NamedTuple):
     number: int
     skipped: int  # the batches before it that are not shown
-    doings: list[Doing]
+    groups: list[ActionGroup]
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def count_of(kind: str, number: int) -> str:
 
 def _edits(changes: list[Plain]) -> tuple[list[Edit], int]:
     """The first few distinct edits, and how many documents they cover."""
-    alike: dict[tuple[str, str, tuple[Comparison, ...]], list[str]] = {}
+    alike: dict[tuple[str, str, tuple[TitledDiff, ...]], list[str]] = {}
     lines = 0
     for change in sorted(changes, key=lambda each: each["action"] == "create"):  # these can wait
         found = of_edit(change)
@@ -145,7 +147,7 @@ def _forecast(service: Plain, detailed: bool) -> Forecast:
     if len(numbers) > FIRST_BATCHES + LAST_BATCHES + 1:
         numbers[FIRST_BATCHES:-LAST_BATCHES] = []
     batches = [
-        Batch(number + 1, number - previous - 1, _doings(steps[number]))
+        Batch(number + 1, number - previous - 1, _groups(steps[number]))
         for previous, number in zip([-1, *numbers], numbers, strict=False)
     ]
     zones = list(service.get("zones", {}).items()) if steps else []
@@ -162,8 +164,10 @@ def _totals(steps: list[list[Plain]]) -> list[tuple[str, int]]:
     return list((+totals).items())
 
 
-def _doings(step: list[Plain]) -> list[Doing]:
+def _groups(step: list[Plain]) -> list[ActionGroup]:
     by_verb = defaultdict(list)
     for action in step:
         by_verb[VERBS[action["action"]]].append(action)
-    return [Doing(verb, each[:ACTIONS], len(each[ACTIONS:])) for verb, each in by_verb.items()]
+    return [
+        ActionGroup(verb, each[:ACTIONS], len(each[ACTIONS:])) for verb, each in by_verb.items()
+    ]

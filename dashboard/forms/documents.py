@@ -12,7 +12,7 @@ from django.utils import timezone
 from dashboard.forms import layouts
 from dashboard.forms.base import ChangeForm, FieldsForm, Plain
 from dashboard.forms.controls import Field, WriteOnly, Yaml
-from dashboard.forms.labels import labelled
+from dashboard.forms.field_labels import labelled
 from dashboard.forms.merging import merge
 from dashboard.forms.schema import field_for
 from dashboard.forms.starting_points import starting_values
@@ -182,11 +182,8 @@ class DocumentForm(FieldsForm, ChangeForm):
         self._build_controls(FormState(row.etag, after, self.draft, self.state.yaml), None)
         if only_scaled:
             return
-        self.concurrent_edit = {
-            "before": before,
-            "after": after,
-            "conflicts": conflicts,
-        }  # set first, since the preview may raise
+        # Set before the preview below, which may raise.
+        self.concurrent_edit = {"before": before, "after": after, "conflicts": conflicts}
         if self._already_stored():
             self.concurrent_edit = None
         else:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from dashboard.forms.composites import Group
 from dashboard.forms.controls import Control
-from dashboard.forms.groups import Group
 
 
 class Section(NamedTuple):
@@ -51,7 +51,7 @@ LAYOUTS: dict[str, Sequence[Section]] = {
         Section(
             "More ports",
             "run.ports",
-            "Instances get each as PORT_NAME. A local one is published on loopback only.",
+            "Instances get each as PORT_NAME. Only its own host can reach a loopback port.",
             folded=True,
         ),
         Section(

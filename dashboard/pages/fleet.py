@@ -6,15 +6,15 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from dashboard.display import badges
+from dashboard.display import badges, fleet_labels
 from dashboard.middleware import Request
 from dashboard.pages import fleetmap, silent_hosts
 from dashboard.pages.activity import newest_events
-from dashboard.pages.grouping import grouped, label_keys
+from dashboard.pages.grouping import grouped
 from dashboard.pages.live import Context, asked, live, page_of
 from placement import clock
 from placement.engine.arrays import Mask
-from placement.engine.planning import explain
+from placement.engine.planning import explain, host_selection
 from placement.engine.planning.answers import Use
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
@@ -34,7 +34,7 @@ COLOURS = [("state", "State"), ("load", "Load"), ("revision", "Revision")]
 @live("pages/fleet.html")
 def fleet(request: Request) -> Context:
     fleet = fleet_now()
-    keys, states = label_keys(fleet), fleetmap.by_state(fleet)
+    keys, states = fleet_labels.keys(fleet), fleetmap.by_state(fleet)
     shown, problem = _matching_hosts(request, fleet, states)
     grouping = grouped(fleet, asked(request, "by") or "zone")
     indexes = np.unique(grouping.of_host[shown]).tolist()
@@ -119,10 +119,10 @@ def host(request: Request, name: str) -> Context:
     )
     load = explain.host_loads(fleet_now(), [name]).get(name, {"capacity": {}, "reserved": {}})
     running = Task.objects.running().filter(host=stored)
-    stranded = [] if stored.reachable else _stranded(name, instances)
+    outlooks = [] if stored.reachable else _outlooks(name, instances)
     return {
-        "stranded": stranded,
-        "ticking": any(each.counting for each in stranded),
+        "outlooks": outlooks,
+        "ticking": any(each.counting for each in outlooks),
         "host": stored,
         "badge": badges.of_host(stored.state, stored.reachable),
         "labels": sorted(stored.labels.items()),
@@ -142,7 +142,7 @@ def host(request: Request, name: str) -> Context:
     }
 
 
-def _stranded(host: str, instances: QuerySet[Instance]) -> list[silent_hosts.Stranded]:
+def _outlooks(host: str, instances: QuerySet[Instance]) -> list[silent_hosts.Outlook]:
     keys = instances.values_list("service__project__name", "service__name").distinct()
     return silent_hosts.on_host(fleet_now(), host, sorted(map(Key._make, keys)))
 
@@ -173,7 +173,7 @@ def what_if(request: Request) -> HttpResponse:
     if target:
         try:
             is_host = fleet.hosts.find(target) is not None
-            names = [target] if is_host else explain.select_hosts(fleet, target)
+            names = [target] if is_host else host_selection.select_hosts(fleet, target)
             context["names"] = names
             if names and request.htmx:
                 context["plan"] = _forecast(request, event, names)

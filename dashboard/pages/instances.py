@@ -11,7 +11,7 @@ from dashboard.pages.services import failures_of, heading
 from placement.agent_api import logs
 from placement.errors import Conflict, NotFound
 from placement.models import Instance, Role
-from placement.operations import troubleshooting
+from placement.operations.instances import restart_instance, restart_message
 from placement.operations.rollout_previews import preview_instance_restart
 from placement.spec.fields import Ref
 from placement.store import streams
@@ -30,7 +30,7 @@ def service_logs(request: Request, project: str, name: str) -> Context:
 
 
 def _its_log(request: Request, project: str, name: str, instance: str) -> object:
-    """Reading is also what keeps an agent without streams sending."""
+    """An agent without streams sends its log only while someone reads it, so each poll does."""
     request.actor.find(Ref("Service", project, name))
     log = _reported_log(request, project, instance)
     return log and (log.end, log.pending), the_service(request, project, name)
@@ -74,10 +74,8 @@ def restart(request: Request, project: str, name: str, instance: str) -> HttpRes
     if request.method == "GET":
         return _restart_preview(request, Ref("Service", project, name), instance)
     cancel = "cancel" in request.POST
-    asked = troubleshooting.restart_instance(
-        actor=request.actor, project=project, name=instance, cancel=cancel
-    )
-    messages.success(request, troubleshooting.restart_message(asked))
+    asked = restart_instance(actor=request.actor, project=project, name=instance, cancel=cancel)
+    messages.success(request, restart_message(asked))
     return redirect("service", project, asked.service.name)
 
 

@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Right
 
 from dashboard.display import scheduling
-from dashboard.display.comparisons import Comparison, against
 from dashboard.display.diffs import diff
+from dashboard.display.edit_diffs import TitledDiff, against
 from dashboard.middleware import Request
 from dashboard.pages import blocks, stages
 from dashboard.pages.banner import banner, wait_left
@@ -18,17 +18,17 @@ from dashboard.pages.traffic import traffic_card
 from dashboard.templatetags.figures import span
 from placement import clock
 from placement.access.actors import Actor
+from placement.access.lookups import first_or_not_found
 from placement.engine.planning.revisions import content_of, running_revisions
 from placement.engine.rollout.states import COUNTS_TOWARD_DEADLINE, TIMED, Hold, Phase
 from placement.engine.wording import counted
-from placement.errors import NotFound
 from placement.models import Event, Failure, Frame, Rollout, Task
 from placement.spec.policies import Step
 from placement.store.cache import fleet_now
 
 FAILURES_SHOWN, EVENTS_SHOWN = 3, 12
 OUTPUT_SHOWN = 8_000  # characters of each failure's output
-ROLLBACK_IS_NEWS = timedelta(days=1)
+ATTENTION_AFTER_END = timedelta(days=1)  # after a rollback or a regression
 
 
 def visible_rollouts(actor: Actor) -> QuerySet[Rollout]:
@@ -37,14 +37,14 @@ def visible_rollouts(actor: Actor) -> QuerySet[Rollout]:
     return actor.within(lean, "service__project__name").order_by("-id")
 
 
-def needing_someone() -> Q:
-    old_news = Q(
+def rollouts_needing_attention() -> Q:
+    excluded = Q(
         state__in=[Phase.ROLLED_BACK, Phase.SUCCEEDED],
-        ended_at__lt=clock.moment() - ROLLBACK_IS_NEWS,
+        ended_at__lt=clock.moment() - ATTENTION_AFTER_END,
     )
     if scheduling.is_held():  # the canary may not be running
-        old_news |= Q(waiting_for=Hold.APPROVAL)
-    return Q(needs_person=True) & ~old_news
+        excluded |= Q(waiting_for=Hold.APPROVAL)
+    return Q(needs_person=True) & ~excluded
 
 
 @live("pages/rollouts.html")
@@ -53,7 +53,7 @@ def rollouts(request: Request) -> Context:
     if text := asked(request, "q"):
         found = found.filter(service__name__icontains=text)
     if state := asked(request, "state"):
-        broad = {"attention": needing_someone(), "under-way": Q(ended_at=None)}
+        broad = {"attention": rollouts_needing_attention(), "under-way": Q(ended_at=None)}
         found = found.filter(broad.get(state, Q(state=state)))
     states = [("attention", "Needs attention"), ("under-way", "Under way")]
     states += ((phase.value, phase.label) for phase in Phase)
@@ -66,9 +66,7 @@ def _its_service(request: Request, id: int) -> object:
 
 @live("pages/rollout.html", _its_service)
 def rollout(request: Request, id: int) -> Context:
-    shown = visible_rollouts(request.actor).filter(id=id).first()
-    if not shown:
-        raise NotFound(f"Rollout {id} does not exist.")
+    shown = first_or_not_found(visible_rollouts(request.actor).filter(id=id), f"Rollout {id}")
     service, moments = shown.service, moments_of(shown)
     anything = any(each.old or each.new for each in moments)
     chart = Chart.of(moments, ended=not shown.under_way) if anything else None
@@ -102,7 +100,8 @@ def with_last_lines(failures: QuerySet[Failure]) -> QuerySet[Failure]:
 
 
 def shown_floor(counts: Context) -> int:
-    """Counts that 0.1.0 stored have only the floor that lost hosts lower."""
+    """The budget's floor. `floor` is lower while hosts are down, but some stored counts have
+    only that."""
     return counts["budget_floor" if "budget_floor" in counts else "floor"]
 
 
@@ -188,7 +187,7 @@ def _failures(rollout: Rollout) -> QuerySet[Failure]:
     return failures.order_by("at", "id")
 
 
-def changes_of(rollout: Rollout) -> list[Comparison]:
+def changes_of(rollout: Rollout) -> list[TitledDiff]:
     """Against each revision that it replaces. Those that are no longer kept are left out."""
     running = running_revisions(fleet_now(), rollout.service.key) if rollout.under_way else {}
     others = running.keys() - {rollout.revision, rollout.reverting_to}
@@ -198,9 +197,9 @@ def changes_of(rollout: Rollout) -> list[Comparison]:
     if (own := contents.pop(rollout.revision, None)) is None:
         return []
     if rollout.from_revision is None:
-        return [Comparison("", diff(None, own))]
+        return [TitledDiff("", diff(None, own))]
     return [
-        Comparison(against(number, running.get(number, 0)), diff(content, own))
+        TitledDiff(against(number, running.get(number, 0)), diff(content, own))
         for number, content in contents.items()
     ]
 

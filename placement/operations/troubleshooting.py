@@ -1,4 +1,4 @@
-"""Reading a service's logs, running a command in an instance, and restarting one."""
+"""Reading a service's logs, and running a command in an instance."""
 
 import shlex
 from collections.abc import Sequence
@@ -8,12 +8,14 @@ from django.db.models import Max, QuerySet
 
 from placement.access.actors import Actor
 from placement.agent.system.logs import Masker
+from placement.engine import wording
 from placement.errors import Conflict, NotFound
 from placement.models import Instance, PastHost, Role, Service, Stream
 from placement.models.secrets import pinned_values
+from placement.operations.streams import why_no_stream
 from placement.store import bulk, streams
 from placement.store.project_folders import ProjectFolders
-from placement.store.writing import Write, writing
+from placement.store.writing import writing
 
 PAST_HOSTS = 200  # the most that are asked for the logs of instances that have left
 # Without `tail` or `since`: lines in all, and the fewest and most of each instance.
@@ -104,45 +106,6 @@ def _without_secrets(command: Sequence[str], service: Service, revision: int) ->
     return [masker.mask(word.encode()).decode(errors="replace") for word in command]
 
 
-def restart_instance(*, actor: Actor, project: str, name: str, cancel: bool = False) -> Instance:
-    """The scheduler does it once the service's budget allows. Asking twice restarts it once."""
-    actor.require(Role.OPERATOR, project)
-    with writing(actor) as write:
-        found = Instance.objects.filter(service__project__name=project, name=name)
-        if not (instance := found.select_related("service__project", "host__agent").first()):
-            raise NotFound(f"Instance {name} does not exist.")
-        if not cancel and (obstacle := _why_no_restart(write, instance)):
-            raise Conflict(obstacle)
-        if instance.restart == cancel:
-            instance.restart = not cancel
-            write.save(instance, "restart")
-            write.mark_due([instance.service_id])
-            news = f"Cancelled the restart of {name}." if cancel else f"Asked to restart {name}."
-            write.record("instance.restart", instance.service.ref, news)
-    return instance
-
-
-def restart_message(instance: Instance) -> str:
-    if instance.restart:
-        return f"{instance.name} restarts as soon as the budget of {instance.service.name} allows."
-    return f"{instance.name} will not restart."
-
-
-def _why_no_restart(write: Write, instance: Instance) -> str:
-    service, host = instance.service, instance.host
-    if write.installation.restored:
-        return "After a restore, nothing starts or stops until `berth scheduling --resume`."
-    if service.unmanaged:
-        return f"{service.name} is unmanaged, so Berth starts and stops none of its instances."
-    if not instance.start:
-        return f"{instance.name} runs nothing."
-    if instance.goal != "run" or service.deleted:
-        return f"{instance.name} is stopped, or is being stopped."
-    if not host.reachable or host.state == "maintenance":
-        return f"Its host {host.name} is {'in maintenance' if host.reachable else 'silent'}."
-    return ""
-
-
 def _find(project: str, name: str) -> tuple[Service, str | None]:
     """The service, and the instance's name if it is one. An instance that exists comes first."""
     services = Service.objects.filter(project__name=project).select_related("project")
@@ -180,11 +143,10 @@ def _to_run_in(service: Service, name: str | None) -> Instance:
     if chosen := able.filter(state="ready").first() or able.first() or running.first():
         return chosen
     subject = f"{name} is not" if name else f"No instance of {service.name} is"
-    raise Conflict(f"{subject} running. `berth logs {name or service.name}` may say why.")
+    logs = wording.command(f"logs {name or service.name}", service.project.name)
+    raise Conflict(f"{subject} running. {logs} may say why.")
 
 
 def _require_streams(instance: Instance) -> None:
-    host = instance.host
-    features = host.joined.features if host.joined else None
-    if obstacle := streams.why_no_stream(host.name, features, host.reachable):
+    if obstacle := why_no_stream(instance.host):
         raise Conflict(obstacle)

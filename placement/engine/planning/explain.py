@@ -6,19 +6,15 @@ import numpy as np
 
 from placement.engine.arrays import Ints, count
 from placement.engine.placing.conditions import passing
-from placement.engine.placing.eligibility import Scope
-from placement.engine.placing.filters import Filter, members
+from placement.engine.placing.filters import Filter
 from placement.engine.placing.free_capacity import FreeCapacity
 from placement.engine.placing.scores import scaled_scores, total_score
 from placement.engine.planning.answers import FilterResult, Json, Refusal, Use, Verdict
+from placement.engine.planning.host_kinds import capacity_of
 from placement.engine.reconcile.stepper import instance_sets
 from placement.engine.state.allocated import INSTANCES
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
-from placement.spec.errors import Invalid, Problem
-from placement.spec.fields import Ref
-from placement.spec.inventory import HostGroup
-from placement.spec.policies import Placement
 
 
 def funnel(fleet: Fleet, key: Key, now: float) -> list[FilterResult]:
@@ -68,27 +64,6 @@ def verdicts(
     }
 
 
-def matching_hosts(fleet: Fleet, project: str, placement: Placement) -> list[str]:
-    """The hosts that a policy picks by group, name and label."""
-    return fleet.hosts.sorted_names(Scope(fleet, project, placement).admits)
-
-
-def select_hosts(fleet: Fleet, selector: str) -> list[str]:
-    try:
-        return fleet.hosts.sorted_names(fleet.hosts.selected([selector]))
-    except ValueError as error:
-        raise Invalid(Problem(str(error), "selector")) from None
-
-
-def group_members(fleet: Fleet, group: HostGroup | str) -> list[str]:
-    found = fleet.get(Ref("HostGroup", "", group)) if isinstance(group, str) else group
-    return (
-        fleet.hosts.sorted_names(members(fleet.hosts, found))
-        if isinstance(found, HostGroup)
-        else []
-    )
-
-
 def host_loads(fleet: Fleet, hosts: Sequence[str] | None = None) -> dict[str, Json]:
     """{name: {"capacity": {resource: amount}, "reserved": {resource: amount}, "instances": n}}"""
     table, slots = fleet.hosts, _slots(fleet, hosts)
@@ -99,7 +74,7 @@ def host_loads(fleet: Fleet, hosts: Sequence[str] | None = None) -> dict[str, Js
     running = fleet.allocated.reserved(INSTANCES, len(table))[slots].tolist()
     return {
         table.names[slot]: {
-            "capacity": {**table.facts[slot].capacity, **table.documents[slot].capacity},
+            "capacity": capacity_of(fleet, table.names[slot]),
             "reserved": {
                 name: amounts[index] for name, amounts in reserved.items() if amounts[index]
             },
