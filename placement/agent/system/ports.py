@@ -74,14 +74,21 @@ class NamedPorts:
 
 
 def can_listen(port: int, protocol: str = "tcp") -> bool:
-    """Unlike `_is_free`, it is not put off by connections that are still closing."""
-    return not _listeners(port) if protocol == "tcp" else _is_free(port, [socket.SOCK_DGRAM])
+    """Unlike `_is_free`, it ignores connections that are still closing."""
+    if protocol != "tcp":
+        return _is_free(port, [socket.SOCK_DGRAM])
+    # Reading the kernel's table of sockets takes milliseconds, so try to bind first. That also
+    # fails for the closing connections of a program that did not set SO_REUSEADDR.
+    return _is_free(port, [socket.SOCK_STREAM], reuse=True) or not _listeners(port)
 
 
-def _is_free(port: int, kinds: Iterable[int] = (socket.SOCK_STREAM, socket.SOCK_DGRAM)) -> bool:
+def _is_free(
+    port: int, kinds: Iterable[int] = (socket.SOCK_STREAM, socket.SOCK_DGRAM), reuse: bool = False
+) -> bool:
     for family, kind in itertools.product((socket.AF_INET, socket.AF_INET6), kinds):
         try:
             with socket.socket(family, kind) as trial:
+                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
                 trial.bind(("", port))
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
