@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..values import Failure
+from .procfs import read
 
 CONTROLLERS = ("memory", "pids", "cpu")
 _PERIOD = 100_000  # microseconds
@@ -30,16 +31,16 @@ class Place(NamedTuple):
 def places(cgroup: str | None = None, proc: Path = Path("/proc/self")) -> dict[str, Place]:
     """By controller: the named cgroup, or this process's own."""
     own = {}
-    for line in _read(proc / "cgroup").splitlines():
+    for line in read(proc / "cgroup").splitlines():
         _, names, path = line.split(":", 2)
         own.update(dict.fromkeys(names.split(","), cgroup or path))
     found = {}
-    for fields in map(str.split, _read(proc / "mountinfo").splitlines()):
+    for fields in map(str.split, read(proc / "mountinfo").splitlines()):
         root, mount, kind = fields[3], Path(fields[4]), fields[fields.index("-") + 1]
         if kind not in ("cgroup", "cgroup2"):
             continue
         unified = kind == "cgroup2"
-        present = _read(mount / "cgroup.controllers").split() if unified else fields[-1].split(",")
+        present = read(mount / "cgroup.controllers").split() if unified else fields[-1].split(",")
         for name in set(present).intersection(CONTROLLERS):
             inside = Path(own.get("" if unified else name, "/"))
             if inside.is_relative_to(root):
@@ -51,12 +52,12 @@ def ceilings(within: dict[str, Place]) -> dict[str, int]:
     """The lowest limits on cpu, in thousandths, and on memory, from there up to the root."""
     found: dict[str, list[int]] = {"cpu": [], "memory": []}
     for path in _upwards(within.get("memory")):
-        limit = _read(path / "memory.max") or _read(path / "memory.limit_in_bytes")
+        limit = read(path / "memory.max") or read(path / "memory.limit_in_bytes")
         found["memory"] += [int(limit)] if limit.isdigit() else []
     for path in _upwards(within.get("cpu")):
-        quota, period = _read(path / "cpu.max").split() or (
-            _read(path / "cpu.cfs_quota_us"),
-            _read(path / "cpu.cfs_period_us"),
+        quota, period = read(path / "cpu.max").split() or (
+            read(path / "cpu.cfs_quota_us"),
+            read(path / "cpu.cfs_period_us"),
         )
         found["cpu"] += [int(quota) * 1000 // int(period)] if quota.isdigit() else []
     return {name: min(limits) for name, limits in found.items() if limits}
@@ -89,9 +90,9 @@ def parents() -> dict[str, Place]:
 
 def _enable(controller: str, parent: Path, may_move: bool) -> None:
     """In version 2, a cgroup whose children have controllers must hold no process itself."""
-    if controller in _read(parent / "cgroup.subtree_control").split():
+    if controller in read(parent / "cgroup.subtree_control").split():
         return
-    present = _read(parent / "cgroup.procs").split()
+    present = read(parent / "cgroup.procs").split()
     if present and (may_move or present == [str(os.getpid())]):
         (parent / _LEAF).mkdir(exist_ok=True)
         for pid in present:
@@ -115,7 +116,7 @@ def remove_abandoned() -> None:
 
 def members(within: Iterable[Place]) -> set[int]:
     paths = {place.path for place in within}
-    return {int(pid) for path in paths for pid in _read(path / "cgroup.procs").split()}
+    return {int(pid) for path in paths for pid in read(path / "cgroup.procs").split()}
 
 
 class Cgroup:
@@ -157,7 +158,7 @@ class Cgroup:
     def ran_out_of_memory(self) -> bool:
         place = self.places.get("memory")
         name = "memory.events" if place and place.unified else "memory.oom_control"
-        counts = dict(map(str.split, _read(place.path / name).splitlines())) if place else {}
+        counts = dict(map(str.split, read(place.path / name).splitlines())) if place else {}
         return counts.get("oom_kill", "0") != "0"
 
     def remove(self) -> None:
@@ -180,13 +181,6 @@ def settings(limits: dict[str, int], reserved_cpu: int, unified: bool) -> dict[s
         quota = max(cpu, 10) * _PERIOD // 1000
         files.update({"cpu.max": f"{quota} {_PERIOD}"} if unified else {"cpu.cfs_quota_us": quota})
     return files
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""
 
 
 def _write(path: Path, value: object) -> None:

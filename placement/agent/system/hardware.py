@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from . import procfs
+
 Hardware = dict[str, list[str]]  # identifiers, by kind
 _PERMANENT = "0"  # in addr_assign_type: neither random nor set by software
 
@@ -12,11 +14,11 @@ def identifiers(sysfs: Path = Path("/sys")) -> Hardware:
     """Only root can read the firmware's UUID, and a container has no network card of its own."""
     cards = [link.parent for link in sysfs.glob("class/net/*/device")]
     found = {
-        "firmware": [_read(sysfs / "class/dmi/id/product_uuid")],
+        "firmware": [procfs.read(sysfs / "class/dmi/id/product_uuid").lower()],
         "network": [
-            _read(card / "address")
+            procfs.read(card / "address").lower()
             for card in cards
-            if _read(card / "addr_assign_type") == _PERMANENT
+            if procfs.read(card / "addr_assign_type") == _PERMANENT
         ],
     }
     return {kind: sorted(filter(None, values)) for kind, values in found.items() if any(values)}
@@ -25,10 +27,3 @@ def identifiers(sysfs: Path = Path("/sys")) -> Hardware:
 def differs(before: Hardware, now: Hardware) -> bool:
     """Adding or removing one of several network cards does not make it another machine."""
     return any(set(before[kind]).isdisjoint(now[kind]) for kind in before.keys() & now.keys())
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text().strip().lower()
-    except OSError:
-        return ""

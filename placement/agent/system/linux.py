@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..values import Json
-from . import cgroups
+from . import cgroups, procfs
 
 MOST_INSTANCES = 110  # so that a mistyped count cannot bring a machine down
 
@@ -82,7 +82,7 @@ def _fallocate(descriptor: int, mode: int, offset: int, length: int) -> None:
 
 def hide_argument(secret: str) -> None:
     """Every user can read a command line, those that instances run as too."""
-    first, end = map(int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47])
+    first, end = procfs.stat(os.getpid(), 48, 49)  # where its arguments are
     if first:
         word = os.fsencode(secret) + b"\0"
         line = ctypes.string_at(first, end - first)

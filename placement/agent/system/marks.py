@@ -14,11 +14,13 @@ import secrets
 import signal
 from collections.abc import Callable
 
+from . import procfs
+
 _RLIMIT_LOCKS = 10
 _PID_BITS = 22
 _SIDE = 1 << 62  # set for a check, and for whatever it starts
 _GONE = -1
-_LIMIT = re.compile(rb"Max file locks +(\d+)")
+_LIMIT = re.compile(r"Max file locks +(\d+)")
 
 # By process id and the inode of its folder in /proc, which a later owner of the id does not share.
 _seen: dict[tuple[int, int], int] = {}
@@ -47,8 +49,8 @@ def is_of_side_command(mark: int, token: int, pid: int | None) -> bool:
 
 
 def is_being_killed(pid: int) -> bool:
-    pending = re.search(rb"ShdPnd:\s+(\w+)", _read(f"/proc/{pid}/status"))
-    return not pending or bool(int(pending[1], 16) >> (signal.SIGKILL - 1) & 1)
+    pending = procfs.status(pid).get("ShdPnd")
+    return not pending or bool(int(pending, 16) >> (signal.SIGKILL - 1) & 1)
 
 
 def marked(token: int) -> list[int]:
@@ -65,12 +67,6 @@ def main_process(token: int) -> int | None:
     return next((pid for pid in marked(token) if mark_of(pid) == token << _PID_BITS | pid), None)
 
 
-def birth(pid: int) -> int | None:
-    """When it began, in ticks since boot."""
-    status = _read(f"/proc/{pid}/stat")
-    return int(status.rpartition(b")")[2].split()[19]) if status else None
-
-
 def _scan() -> dict[tuple[int, int], int]:
     global _seen
     with os.scandir("/proc") as entries:
@@ -80,14 +76,6 @@ def _scan() -> dict[tuple[int, int], int]:
 
 
 def mark_of(pid: int) -> int:
-    limits = _read(f"/proc/{pid}/limits")
+    limits = procfs.read(f"/proc/{pid}/limits", procfs.NO_PROCESS)
     found = _LIMIT.search(limits)
     return int(found[1]) if found else 0 if limits else _GONE
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read(4096)
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
-        return b""

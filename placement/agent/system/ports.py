@@ -10,9 +10,9 @@ import os
 import random
 import socket
 from collections.abc import Iterable
-from pathlib import Path
 
 from ..values import Failure, Json
+from . import procfs
 
 AUTO = range(20_000, 32_768)  # below those that Linux gives to outgoing connections
 
@@ -79,7 +79,7 @@ def can_listen(port: int, protocol: str = "tcp") -> bool:
         return _is_free(port, [socket.SOCK_DGRAM])
     # Reading the kernel's table of sockets takes milliseconds, so try to bind first. That also
     # fails for the closing connections of a program that did not set SO_REUSEADDR.
-    return _is_free(port, [socket.SOCK_STREAM], reuse=True) or not _listeners(port)
+    return _is_free(port, [socket.SOCK_STREAM], reuse=True) or not any(procfs.listeners(port))
 
 
 def _is_free(
@@ -130,7 +130,7 @@ def _is_local(address: str) -> bool:
 
 def is_held_by(port: int, pids: list[int]) -> bool:
     """True as well where the agent may not look."""
-    listening = {f"socket:[{inode}]" for inode in _listeners(port)}
+    listening = {f"socket:[{each.inode}]" for each in procfs.listeners(port)}
     for pid in pids:
         try:
             for descriptor in os.listdir(f"/proc/{pid}/fd"):
@@ -142,16 +142,3 @@ def is_held_by(port: int, pids: list[int]) -> bool:
         except PermissionError:
             return True
     return False
-
-
-def _listeners(port: int) -> list[str]:
-    inodes = []
-    for table in filter(Path.exists, (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))):
-        with table.open() as lines:
-            next(lines)
-            for fields in map(str.split, lines):
-                if fields[3] != "0A":
-                    break  # the listeners come first, and the rest can be very many
-                if fields[1].endswith(f":{port:04X}"):
-                    inodes.append(fields[9])
-    return inodes

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from . import marks
 from .cgroups import Cgroup
 from .processes import Process
-from .shells import is_shell, parent_of
+from .procfs import is_shell, parent_of
 
 _SEARCHES = 100  # so that a machine which forks without pause cannot hold the agent up for good
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from . import cgroups
+from . import cgroups, procfs
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _CONTAINER_CGROUP = re.compile(r".*[0-9a-f]{64}[^/]*")
@@ -44,8 +44,8 @@ class Group(NamedTuple):
 def container_cgroup(pid: int) -> dict[str, cgroups.Place]:
     """Empty if its engine gave it no cgroup of its own, as rootless podman may not."""
     found = {}
-    ours = _read(Path("/proc/self/cgroup")).splitlines()
-    for line in _read(Path(f"/proc/{pid}/cgroup")).splitlines():
+    ours = procfs.read("/proc/self/cgroup").splitlines()
+    for line in procfs.read(f"/proc/{pid}/cgroup").splitlines():
         _, names, path = line.split(":", 2)
         if line not in ours and (own := _CONTAINER_CGROUP.match(path)):
             if names and not set(names.split(",")).intersection(cgroups.CONTROLLERS):
@@ -58,7 +58,7 @@ def container_cgroup(pid: int) -> dict[str, cgroups.Place]:
 
 def _ticks_of(pid: int) -> int:
     """Its own, and those of the children that it has waited for."""
-    return sum(map(int, _read(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()[11:15]))
+    return sum(procfs.stat(pid, 14, 15, 16, 17))
 
 
 def _kibibytes_of(pid: int) -> int:
@@ -69,12 +69,5 @@ def _kibibytes_of(pid: int) -> int:
 
 def _field(path: Path, name: str = "") -> int:
     """The number after `name` at the start of a line, or 0."""
-    found = re.search(rf"^{name}\s*(\d+)", _read(path), re.MULTILINE)
+    found = re.search(rf"^{name}\s*(\d+)", procfs.read(path), re.MULTILINE)
     return int(found[1]) if found else 0
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import ipaddress
 import os
 import re
 import signal
-import struct
-from pathlib import Path
 
-from ...system import cgroups
+from ...system import cgroups, procfs
 from ...system.processes import Process
 from ...system.usage import Group, container_cgroup
 
 CHECK_VARIABLE = "BERTH_CHECK"  # marks a check's processes, with a value for each run
+_CHECK_MARK = re.compile(f"(?:^|\0){CHECK_VARIABLE}=([^\0]*)")
 _REALTIME = re.compile(r"RT(MIN|MAX)([+-]\d+)?")
-_LISTENING = "0A"
 
 
 def first_process(pid: int, container_id: str) -> Process | None:
     """None if the engine's process ids are not this machine's, or the agent may not look."""
     process = Process.find(pid)
-    described = _read(pid, "cgroup") + _read(pid, "mountinfo")
+    described = procfs.read(f"/proc/{pid}/cgroup") + procfs.read(f"/proc/{pid}/mountinfo")
     return process if process and container_id in described else None
 
 
@@ -50,7 +47,7 @@ def receivers(first: Process, number: int) -> list[Process]:
     """
     if expects(first.pid, number):
         return [first]
-    parents = {pid: int(_status(pid).get("PPid", 0)) for pid in _members(first.pid)}
+    parents = {pid: procfs.parent_of(pid) for pid in _members(first.pid)}
     chosen = [first.pid]
     for wrapper in chosen:
         if not expects(wrapper, number):
@@ -61,20 +58,21 @@ def receivers(first: Process, number: int) -> list[Process]:
 def expects(pid: int, number: int) -> bool:
     """Whether it handles, blocks or ignores the signal, or waits for signals as tini does."""
     for _ in range(3):  # it shows no blocked signals while it waits, and no wait while it runs
-        status = _status(pid)
+        status = procfs.status(pid)
         masks = [int(status.get(name, "0"), 16) for name in ("SigCgt", "SigBlk", "SigIgn")]
-        if any(mask >> (number - 1) & 1 for mask in masks) or "sigtimedwait" in _read(pid, "wchan"):
+        is_waiting = "sigtimedwait" in procfs.read(f"/proc/{pid}/wchan")
+        if is_waiting or any(mask >> (number - 1) & 1 for mask in masks):
             return True
     return False
 
 
 def kill_finished_checks(first: int, running: set[str]) -> None:
     """An engine leaves a check's processes running when its client is killed."""
-    sessions = {pid: _status(pid).get("NSsid") for pid in _members(first)}
+    sessions = {pid: procfs.status(pid).get("NSsid") for pid in _members(first)}
     finished = {
         pid
         for pid in sessions
-        if (mark := re.search(f"(?:^|\0){CHECK_VARIABLE}=([^\0]*)", _read(pid, "environ")))
+        if (mark := _CHECK_MARK.search(procfs.read(f"/proc/{pid}/environ")))
         and mark[1] not in running
     }
     # A child that has cleared its environment is still in its parent's session.
@@ -89,27 +87,6 @@ def processes(first: int) -> Group:
     return Group(cgroup, cgroups.members(cgroup.values()) or _members(first) or [first])
 
 
-def is_reachable(pid: int, port: int) -> bool:
-    """Whether something in the container listens on this TCP port, and not just on loopback."""
-    for table in ("net/tcp", "net/tcp6"):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/{table}") as lines:
-            next(lines, None)
-            for fields in map(str.split, lines):
-                if fields[3] != _LISTENING:
-                    break  # the listeners come first, and the rest can be very many
-                address, _, number = fields[1].partition(":")
-                if int(number, 16) == port and not _is_loopback(address):
-                    return True
-    return False
-
-
-def _is_loopback(digits: str) -> bool:
-    """/proc prints an address as 32-bit words in the machine's byte order."""
-    words = [int(digits[at : at + 8], 16) for at in range(0, len(digits), 8)]
-    address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
 def _members(first: int) -> list[int]:
     own = _namespace(first)
     if not own or own == _namespace(os.getpid()):
@@ -122,14 +99,3 @@ def _namespace(pid: int | str) -> str | None:
         return os.readlink(f"/proc/{pid}/ns/pid")
     except OSError:
         return None
-
-
-def _status(pid: int) -> dict[str, str]:
-    return dict(re.findall(r"^(\w+):\s*(\S+)", _read(pid, "status"), re.MULTILINE))
-
-
-def _read(pid: int, name: str) -> str:
-    try:
-        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
-    except OSError:
-        return ""

@@ -18,7 +18,7 @@ import time
 from dataclasses import asdict, replace
 
 from ...backoff import probe_delay
-from ...system import marks, ports
+from ...system import ports, procfs
 from ...system.filled import Filled
 from ...system.folder import read_json, write_json
 from ...system.processes import Process, Setting
@@ -110,7 +110,9 @@ class Container(Runtime):
             self.space.default_health = image.health()
 
     def trace(self) -> Json:
-        main = {"pid": self.main.pid, "birth": marks.birth(self.main.pid)} if self.main else None
+        main = (
+            {"pid": self.main.pid, "birth": procfs.start_time(self.main.pid)} if self.main else None
+        )
         return {**super().trace(), "container": main, "address": self.own_address}
 
     def adopt(self, trace: Json) -> bool:
@@ -118,7 +120,9 @@ class Container(Runtime):
         self.own_address = trace.get("address", "")
         if not (main := trace.get("container")):
             return attached  # `wait` finds the container
-        self.main = Process.find(main["pid"] if marks.birth(main["pid"]) == main["birth"] else None)
+        self.main = Process.find(
+            main["pid"] if procfs.start_time(main["pid"]) == main["birth"] else None
+        )
         self._kill_finished_checks()
         return self.main is not None
 
@@ -205,7 +209,7 @@ class Container(Runtime):
     def holds_port(self) -> bool:
         """The engine's proxy accepts connections whether or not the container listens."""
         port = self.space.run.get("container_port") or self.space.port or 0
-        if self.main and not inside.is_reachable(self.main.pid, port):
+        if self.main and all(each.on_loopback for each in procfs.listeners(port, self.main.pid)):
             raise Failure(f"nothing in the container listens on port {port}, or only on loopback")
         return True
 
