@@ -7,7 +7,7 @@ import signal
 from dataclasses import replace
 from functools import partial
 
-from ..system import marks, ports, procfs
+from ..system import marks, ports
 from ..system.cgroups import Cgroup
 from ..system.logs import OUTPUT_BYTES
 from ..system.processes import Process, Setting, capture
@@ -41,14 +41,12 @@ class Runtime:
 
     def trace(self) -> Json:
         """What `adopt` needs to find it again during this boot. Empty if it does not run."""
-        process = self.process
-        return {"pid": process.pid, "birth": procfs.start_time(process.pid)} if process else {}
+        return self.process.record if self.process else {}
 
     def adopt(self, trace: Json) -> bool:
         """Whether it still runs. Its mark finds it even if the last agent left no trace."""
         kill_side_commands(self.space.token)  # checks that the last agent was waiting for
-        known = trace.get("birth") and procfs.start_time(trace["pid"]) == trace["birth"]
-        self.process = Process.find(trace["pid"] if known else None) or Process.find(
+        self.process = Process.from_record(trace) or Process.find(
             marks.main_process(self.space.token)
         )
         return self.process is not None

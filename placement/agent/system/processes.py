@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import errno
 import fcntl
+import functools
 import os
 import select
 import signal
@@ -14,8 +15,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from ..values import Failure
-from . import linux, marks
+from ..values import Failure, Json
+from . import linux, marks, procfs
 from .cgroups import Cgroup
 from .users import User, barrier
 
@@ -47,6 +48,17 @@ class Process:
         except ProcessLookupError:
             return None
         return process if process and process.running else None
+
+    @classmethod
+    def from_record(cls, record: Json) -> Process | None:
+        """None unless the very process that `record` names still runs."""
+        is_same = record.get("birth") and procfs.start_time(record["pid"]) == record["birth"]
+        return cls.find(record["pid"]) if is_same else None
+
+    @functools.cached_property
+    def record(self) -> Json:
+        """What a later agent needs to find it again during this boot."""
+        return {"pid": self.pid, "birth": procfs.start_time(self.pid)}
 
     @property
     def running(self) -> bool:

@@ -110,9 +110,7 @@ class Container(Runtime):
             self.space.default_health = image.health()
 
     def trace(self) -> Json:
-        main = (
-            {"pid": self.main.pid, "birth": procfs.start_time(self.main.pid)} if self.main else None
-        )
+        main = self.main.record if self.main else None
         return {**super().trace(), "container": main, "address": self.own_address}
 
     def adopt(self, trace: Json) -> bool:
@@ -120,9 +118,7 @@ class Container(Runtime):
         self.own_address = trace.get("address", "")
         if not (main := trace.get("container")):
             return attached  # `wait` finds the container
-        self.main = Process.find(
-            main["pid"] if procfs.start_time(main["pid"]) == main["birth"] else None
-        )
+        self.main = Process.from_record(main)
         self._kill_finished_checks()
         return self.main is not None
 
