@@ -16,7 +16,7 @@ def restart_delay(failures_in_a_row: int) -> float:
 
 def probe_delay(waited: float, interval: float) -> float:
     """Readiness is noticed at most a tenth late, whether it takes 10 ms or 10 s."""
-    return min(max(waited / 10, 0.002), interval, 1.0)
+    return min(max(waited / 10, 0.001), interval, 1.0)
 
 
 def retry_delay(attempts: int) -> float:

@@ -4,6 +4,7 @@ import os
 import pwd
 import signal
 import socket
+import sys
 import time
 
 import pytest
@@ -67,6 +68,25 @@ def test_a_project_has_a_name_and_sees_only_its_own_processes(server, agent):
     server.run(shell("echo $(id -un) $(stat -c %U /proc/[0-9]* | sort -u) > seen; exec sleep 99"))
 
     assert agent.file("seen") == "shop shop"
+
+
+OLD_KERNEL = """
+import sys
+from placement.agent import main
+from placement.agent.system import namespaces
+namespaces.hide_processes = lambda: False
+main.main(sys.argv[1:])
+"""
+
+
+@as_root
+def test_where_processes_cannot_be_hidden_a_project_has_the_hosts_proc(server, make_agent):
+    if not namespaces.can_hide_processes():
+        pytest.skip("the agent may not mount here")
+    make_agent(program=[sys.executable, "-c", OLD_KERNEL]).start()
+    server.run(shell("id -un; stat -c %U /proc/1; exit 1"))
+
+    assert server.failed()["output"].startswith("shop\nroot\n")
 
 
 @as_root

@@ -219,17 +219,12 @@ class Reconciler:
     def _describe(self, start: Attempt) -> Json:
         starts = self.starts[start.instance]
         reload_error = "" if start.stopping else start.reload_error
-        # A start without a process will begin with the lists that it has been sent.
-        versions = [each.list_version or each.revision.get("list_version") for each in starts]
-        wanted = (start.revision.get("run") or {}).get("ports") or {}
-        # The server lists every reported port at the host's address, where these do not answer.
-        local = {name for name, each in wanted.items() if each.get("loopback")}
         details = {
-            "ports": {name: number for name, number in start.ports.items() if name not in local},
+            "ports": start.ports and _published_ports(start),
             "active": start.active,
             "failures": start.failures,
             "message": starts[0].obstacle or reload_error or start.message,
-            "list_version": min(filter(None, versions), default=0),
+            "list_version": _list_version(starts),
             "reload_failed": bool(reload_error),
             "exit": start.exit,
             "output": start.output,
@@ -259,6 +254,21 @@ def _check(orders: Json) -> None:
         names += [revision["project"], revision["service"], revision["run"]["stop"]["signal"]]
     if not all(isinstance(name, str) for name in names):
         raise TypeError("a name is not text")
+
+
+def _published_ports(start: Attempt) -> dict[str, int]:
+    """The server lists every reported port at the host's address, where loopback ones fail."""
+    wanted = start.revision["run"].get("ports") or {}
+    local = {name for name, each in wanted.items() if each.get("loopback")}
+    return {name: number for name, number in start.ports.items() if name not in local}
+
+
+def _list_version(starts: list[Attempt]) -> int:
+    """The oldest in use. A start without a process will begin with the one that it was sent."""
+    versions = [
+        v for each in starts if (v := each.list_version or each.revision.get("list_version"))
+    ]
+    return min(versions) if versions else 0
 
 
 def _state(start: Attempt, alone: bool) -> str:

@@ -13,7 +13,6 @@ from ..system.logs import OUTPUT_BYTES
 from ..system.processes import Process, Setting, capture
 from ..system.stopping import end_all, kill_side_commands
 from ..system.usage import Group
-from ..tasks import first
 from ..values import Failure, Json, ending
 from . import probes
 from .containers import inside
@@ -52,9 +51,8 @@ class Runtime:
         return self.process is not None
 
     async def start(self) -> None:
-        port, targets = self.space.port, self.space.context.probe_targets
-        if port and (connection := await first(probes.connect(targets, port), timeout=5.0)):
-            connection.close()
+        port = self.space.port
+        if port and await probes.is_listening(self.space.context.probe_targets, port):
             raise Failure(TAKEN.format(port))
         self.process = self.spawn(*self.main_command(self.space.run.get("command") or []))
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import errno
 import functools
 import re
 import socket
 import ssl
+from collections.abc import Awaitable, Callable
 from urllib.parse import urljoin, urlsplit
 
 from ..system.ports import family_of
@@ -19,6 +21,8 @@ _HEAD = re.compile(rb"HTTP/\d\.\d ([2-9]\d\d)(.*?)(?:\r?\n\r?\n|\Z)", re.DOTALL)
 _LOCATION = re.compile(rb"^location:[ \t]*([!-~]+)", re.IGNORECASE | re.MULTILINE)
 _END_OF_HEAD = (b"\n\n", b"\r\n\r\n")
 
+Read = Callable[[int], Awaitable[bytes]]
+
 
 async def connect(targets: list[str], port: int) -> socket.socket | None:
     """A connection to the first of the targets that listens."""
@@ -26,6 +30,9 @@ async def connect(targets: list[str], port: int) -> socket.socket | None:
         connection = socket.socket(family_of(target))
         connection.setblocking(False)
         try:
+            # This machine usually answers at once. The second call then finds the outcome
+            # without a trip through the event loop.
+            connection.connect_ex((target, port))
             await asyncio.get_running_loop().sock_connect(connection, (target, port))
             # With nothing listening, a socket that was given this very port connects to itself.
             if connection.getsockname() != connection.getpeername():
@@ -37,6 +44,20 @@ async def connect(targets: list[str], port: int) -> socket.socket | None:
             raise
         connection.close()
     return None
+
+
+async def is_listening(targets: list[str], port: int) -> bool:
+    """Does not yield to the event loop if every target refuses at once, as is usual."""
+    for target in targets:
+        with socket.socket(family_of(target)) as trial:
+            trial.setblocking(False)
+            trial.connect_ex((target, port))
+            if trial.connect_ex((target, port)) == errno.ECONNREFUSED:
+                continue
+        if connection := await first(connect([target], port), timeout=5.0):
+            connection.close()
+            return True
+    return False
 
 
 class NotListening(Failure):
@@ -87,20 +108,37 @@ class Probe:
             if not all(value.isascii() and value.isprintable() for value in sent.values()):
                 raise Failure("the value of a header is not one line of ASCII text")
             lines = [f"GET {path} HTTP/1.1", *(f"{k}: {v}" for k, v in sent.items()), "", ""]
-            reader, writer = await asyncio.open_connection(
-                sock=connection.dup(),
-                ssl=_unverified_tls() if tls else None,
-                server_hostname=(urlsplit(f"//{sent['Host']}").hostname or "") if tls else None,
+            request = "\r\n".join(lines).encode()
+            head = await (
+                _ask_with_tls(connection, request, sent["Host"])
+                if tls
+                else _ask(connection, request)
             )
-        try:
-            writer.write("\r\n".join(lines).encode())
-            if not (head := await _read_head(reader)):
-                raise Failure(f"GET {path} got no HTTP answer")
-            await _let_finish(reader)
-        finally:
-            writer.transport.abort()
+        if not head:
+            raise Failure(f"GET {path} got no HTTP answer")
         location = _LOCATION.search(head[2])
         return int(head[1]), location[1].decode() if location else "", sent["Host"]
+
+
+async def _ask(connection: socket.socket, request: bytes) -> re.Match[bytes] | None:
+    """Uses the bare socket, since setting up asyncio's streams costs more than the request."""
+    loop = asyncio.get_running_loop()
+    await loop.sock_sendall(connection, request)
+    return await _read_head(functools.partial(loop.sock_recv, connection))
+
+
+async def _ask_with_tls(
+    connection: socket.socket, request: bytes, host: str
+) -> re.Match[bytes] | None:
+    name = urlsplit(f"//{host}").hostname or ""
+    reader, writer = await asyncio.open_connection(
+        sock=connection.dup(), ssl=_unverified_tls(), server_hostname=name
+    )
+    try:
+        writer.write(request)
+        return await _read_head(reader.read)
+    finally:
+        writer.transport.abort()
 
 
 @functools.cache
@@ -110,23 +148,25 @@ def _unverified_tls() -> ssl.SSLContext:
     return context
 
 
-async def _read_head(reader: asyncio.StreamReader) -> re.Match[bytes] | None:
+async def _read_head(read: Read) -> re.Match[bytes] | None:
     """Only a redirect's headers are waited for."""
     answer, head = b"", None
-    while len(answer) <= 2**16 and (more := await reader.read(2**16)):
+    while len(answer) <= 2**16 and (more := await read(2**16)):
         answer += more
         head = _HEAD.search(answer)
         if head and (not head[1].startswith(b"3") or head[0].endswith(_END_OF_HEAD)):
             break
+    if head:
+        await _let_finish(read)
     return head
 
 
-async def _let_finish(reader: asyncio.StreamReader) -> None:
+async def _let_finish(read: Read) -> None:
     """Hanging up in mid-answer would put a broken pipe into the instance's log at every check."""
 
     async def drain() -> None:
         for _ in range(16):
-            if not await reader.read(2**16):
+            if not await read(2**16):
                 return
 
     with contextlib.suppress(OSError):

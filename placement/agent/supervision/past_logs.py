@@ -12,7 +12,7 @@ import os
 import time
 from pathlib import Path
 
-from ..system.folder import Folder, oldest_first, overwrite_json, read_json, write_json
+from ..system.folder import Folder, oldest_first, overwrite_json, read_json
 from ..system.log_files import NAMES, LogFiles
 from ..system.logs import Log, Masker
 from ..tasks import in_thread
@@ -42,7 +42,7 @@ async def keep(home: Path, start: Attempt, masker: Masker) -> None:
     await mask_files(home, masker)
     about = {name: start.revision[name] for name in ("project", "service", "number")}
     about.update(instance=start.instance.rpartition("/")[2], at=ended_at)
-    write_json(home / "ended.json", about, durable=False)
+    overwrite_json(home / "ended.json", about)
 
 
 async def mask_files(home: Path, masker: Masker) -> None:

@@ -79,7 +79,8 @@ class Reloader:
 
     def _ordered(self) -> tuple[int, str]:
         """The version of the lists in the orders, and a digest of what they make of this start."""
-        revision = self.space.revision
+        version = self.space.revision.get("list_version", 0)
         contents = [self.space.live_files(), self.space.names()]
-        digest = hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
-        return revision.get("list_version", 0), digest if any(contents) else ""
+        if not any(contents):
+            return version, ""
+        return version, hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()

@@ -25,7 +25,7 @@ from ..runtimes.selection import fetch_patiently, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
 from ..system import marks, ports
 from ..system.filled import Filled
-from ..system.folder import overwrite_json, read_json, sync, write_json
+from ..system.folder import overwrite_json, read_json, sync, sync_later, write_json
 from ..system.linux import boot_id
 from ..tasks import background, first, in_thread
 from ..values import Attempt, Failure, Json
@@ -301,10 +301,10 @@ class Supervisor:
         try:
             (home / "start.json").unlink(missing_ok=True)
             # A stateful instance that is said to be gone must not come back after a power cut.
-            synced = background(in_thread(sync, home, folder.finished / home.name))
             if self.start.revision.get("stateful"):
-                await asyncio.wait([synced])
+                await asyncio.wait([background(in_thread(sync, home))])
             retire(self.space.context, home)
+            sync_later(folder.finished / home.name)
             background(past_logs.keep(folder.finished / home.name, self.start, self.space.masker))
         except OSError as error:
             log.warning("%s: cannot clear its folder: %s", self.start.instance, error)
@@ -348,7 +348,7 @@ class Supervisor:
         record.update(has_data=start.has_data, ports=start.ports)
         write_json(home / "start.json", record, durable=durable)
         if not durable:
-            background(in_thread(sync, home / "start.json", home, home.parent))
+            sync_later(home / "start.json", home, home.parent)
 
     def _save(self) -> None:
         status = {name: getattr(self.start, name) for name in _STATUS + _LISTS}

@@ -115,8 +115,8 @@ def remove_abandoned() -> None:
 
 
 def members(within: Iterable[Place]) -> set[int]:
-    paths = {place.path for place in within}
-    return {int(pid) for path in paths for pid in read(path / "cgroup.procs").split()}
+    files = {f"{place.path}/cgroup.procs" for place in within}
+    return {int(pid) for file in files for pid in read(file).split()}
 
 
 class Cgroup:
@@ -127,17 +127,19 @@ class Cgroup:
             name: place._replace(path=place.path / f"{_PREFIX}{token:x}")
             for name, place in parents().items()
         }
-        self._paths = {place.path: place.unified for place in self.places.values()}
+        self._paths = {str(place.path): place.unified for place in self.places.values()}
 
     def create(self, limits: dict[str, int], reserved_cpu: int) -> None:
         try:
             for path in self._paths:
-                path.mkdir(exist_ok=True)
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(path)
             for controller, place in self.places.items():
                 for name, value in settings(limits, reserved_cpu, place.unified).items():
                     # The files for swap and for quotas depend on how the kernel was built.
-                    if name.startswith(f"{controller}.") and (place.path / name).exists():
-                        _write(place.path / name, value)
+                    if name.startswith(f"{controller}."):
+                        with contextlib.suppress(FileNotFoundError):
+                            _write(f"{place.path}/{name}", value)
         except OSError as error:
             raise Failure(f"Cannot set its limits in {error.filename}: {error.strerror}") from None
 
@@ -145,7 +147,7 @@ class Cgroup:
         """Runs in the child, between fork and exec. A check of an adopted process may find none."""
         for path, unified in self._paths.items():
             with contextlib.suppress(FileNotFoundError):
-                _write(path / ("cgroup.procs" if unified else "tasks"), 0)
+                _write(f"{path}/{'cgroup.procs' if unified else 'tasks'}", 0)
 
     def pids(self) -> set[int]:
         return members(self.places.values())
@@ -164,7 +166,7 @@ class Cgroup:
     def remove(self) -> None:
         for path in self._paths:
             with contextlib.suppress(OSError):
-                path.rmdir()
+                os.rmdir(path)
 
 
 def settings(limits: dict[str, int], reserved_cpu: int, unified: bool) -> dict[str, object]:
@@ -183,7 +185,7 @@ def settings(limits: dict[str, int], reserved_cpu: int, unified: bool) -> dict[s
     return files
 
 
-def _write(path: Path, value: object) -> None:
+def _write(path: str | Path, value: object) -> None:
     descriptor = os.open(path, os.O_WRONLY)
     try:
         os.write(descriptor, str(value).encode())

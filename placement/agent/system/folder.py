@@ -6,15 +6,21 @@ Others may pass through it to what they own, but list and read nothing.
 from __future__ import annotations
 
 import fcntl
+import functools
 import hashlib
 import json
+import logging
 import os
+import queue
 import subprocess
+import threading
 import time
 from pathlib import Path
 
 from ..values import Fatal, Json
 from .linux import boot_id
+
+log = logging.getLogger("berth.agent")
 
 
 class Folder:
@@ -66,8 +72,8 @@ class Folder:
 
     def discard(self, path: Path) -> None:
         """Quick whatever its size: `empty_trash` does the deleting."""
-        if path.exists():
-            path.rename(self.trash / os.urandom(8).hex())
+        if os.path.lexists(path):
+            os.rename(path, f"{self.trash}/{os.urandom(8).hex()}")
 
     def empty_trash(self) -> None:
         # Unlike shutil, these cope with a tree of any depth. Neither follows a link inside it.
@@ -81,7 +87,7 @@ class Folder:
 def read_json(path: Path) -> Json:
     """Empty if it is absent, or a power cut came before it reached the disk."""
     try:
-        return dict(json.JSONDecoder().raw_decode(path.read_text())[0])
+        return dict(json.JSONDecoder().raw_decode(path.read_bytes().decode())[0])
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return {}
 
@@ -89,8 +95,8 @@ def read_json(path: Path) -> Json:
 def write_json(path: Path, value: Json, *, durable: bool = True) -> None:
     """Whole or not at all. Even when not durable, it outlasts a crash of the agent."""
     draft = path.with_name(f"{path.name}.new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(json.dumps(value))
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(json.dumps(value).encode())
     if durable:
         sync(draft)
     draft.replace(path)
@@ -127,6 +133,26 @@ def sync(*paths: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def sync_later(*paths: Path) -> None:
+    """For when nothing waits. One thread does all of these, since starting one each is slow."""
+    _sync_queue().put(paths)
+
+
+@functools.cache
+def _sync_queue() -> queue.SimpleQueue[tuple[Path, ...]]:
+    waiting: queue.SimpleQueue[tuple[Path, ...]] = queue.SimpleQueue()
+
+    def work() -> None:
+        while paths := waiting.get():
+            try:
+                sync(*paths)
+            except OSError as error:
+                log.error("Cannot write %s to the disk: %s", paths[0], error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return waiting
 
 
 def oldest_first(folder: Path) -> list[Path]:

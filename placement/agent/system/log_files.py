@@ -62,13 +62,13 @@ class LogFiles:
 
     def length(self, name: str) -> int:
         try:
-            return (self.folder / name).stat().st_size
+            return os.stat(f"{self.folder}/{name}").st_size
         except OSError:
             return 0
 
     def _bytes(self, name: str, first: int, end: int) -> bytes:
         try:
-            with (self.folder / name).open("rb", buffering=0) as file:
+            with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
                 return os.pread(file.fileno(), max(end - first, 0), first)
         except OSError:
             return b""

@@ -69,7 +69,7 @@ def main_process(token: int) -> int | None:
 
 def _scan() -> dict[tuple[int, int], int]:
     global _seen
-    with os.scandir("/proc") as entries:
+    with os.scandir(b"/proc") as entries:
         present = [(int(entry.name), entry.inode()) for entry in entries if entry.name.isdigit()]
     _seen = {key: _seen[key] if key in _seen else mark_of(key[0]) for key in present}
     return _seen

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from pathlib import Path
 
 from . import linux
 
@@ -25,25 +24,35 @@ def show_only(blocked: dict[str, str]) -> None:
         linux.mount(f"/proc/self/fd/{handle}", folder, linux.MS_BIND | linux.MS_REC)
 
 
-def add_account(name: str, uid: int, home: str) -> None:
-    """Cover /etc/passwd and /etc/group with copies that also list this user."""
+def add_account_and_hide_processes(name: str, uid: int, home: str) -> None:
+    """Cover /etc/passwd and /etc/group with copies that also list this user, and replace /proc.
+
+    The copies are made in a tmpfs, so that a full disk does not matter. It is mounted on /proc,
+    where the new /proc then covers it. Unmounting it would wait a millisecond for the kernel.
+    """
     lines = {"passwd": f"{name}:x:{uid}:{uid}::{home}:/bin/sh\n", "group": f"{name}:x:{uid}:\n"}
-    # The copies are made in memory, so that a full disk does not matter. Any folder would do
-    # for that, and every host has /proc.
-    linux.mount("tmpfs", "/proc", _SAFE, "mode=755")
     try:
-        for file, line in lines.items():
-            with contextlib.suppress(FileNotFoundError):
-                known = Path("/etc", file).read_bytes().rstrip(b"\n")
-                Path("/proc", file).write_bytes(known + b"\n" + os.fsencode(line))
-                linux.mount(f"/proc/{file}", f"/etc/{file}", linux.MS_BIND)
-    finally:
+        linux.mount("tmpfs", "/proc", _SAFE, "mode=755")
+    except OSError:
+        hide_processes()
+        return
+    for file, line in lines.items():
+        with contextlib.suppress(OSError):  # most programs run without a name
+            with open(f"/etc/{file}", "rb") as real, open(f"/proc/{file}", "wb") as copy:
+                copy.write(real.read().rstrip(b"\n") + b"\n" + os.fsencode(line))
+            linux.mount(f"/proc/{file}", f"/etc/{file}", linux.MS_BIND)
+    if not hide_processes():
         linux.unmount("/proc")
 
 
-def hide_other_users_processes() -> None:
-    # Linux before 5.8 refuses this word. It would apply a number to the host's /proc as well.
-    linux.mount("proc", "/proc", _SAFE | linux.MS_NOEXEC, "hidepid=invisible")
+def hide_processes() -> bool:
+    """Those of other users. Returns whether that worked. The host's page says if it does not."""
+    try:
+        # Linux before 5.8 refuses this word. It would apply a number to the host's /proc as well.
+        linux.mount("proc", "/proc", _SAFE | linux.MS_NOEXEC, "hidepid=invisible")
+    except OSError:
+        return False
+    return True
 
 
 @functools.cache
@@ -54,8 +63,7 @@ def can_hide_processes() -> bool:
         status = 1
         try:
             linux.unshare_mounts()
-            hide_other_users_processes()
-            status = 0
+            status = 0 if hide_processes() else 1
         finally:
             os._exit(status)
     return os.waitpid(pid, 0)[1] == 0

@@ -22,7 +22,11 @@ from .users import User, barrier
 
 # A program inherits the signals that its parent ignores: Python's, a shell's or nohup's.
 _INHERITED = ("PIPE", "XFSZ", "INT", "QUIT", "HUP", "TERM", "USR1", "USR2")
-_RESET = [signal.Signals[f"SIG{name}"] for name in _INHERITED]
+_RESET = [
+    number
+    for number in (signal.Signals[f"SIG{name}"] for name in _INHERITED)
+    if signal.getsignal(number) == signal.SIG_IGN
+]
 # Several objects may watch one process, and only the one that reaps it learns its exit status.
 # These process ids are reaped by the object that `Setting.spawn` returned.
 _spawned: set[int] = set()

@@ -37,7 +37,9 @@ async def end_all(
 
     deadline = time.monotonic() + timeout
     if main and main.running:
-        await _signal(_first_to_stop(main, find(), group), number, deadline)
+        # Searching is slow, so it is left out when only the main process gets this signal.
+        is_alone = not (group or is_shell(main.pid))
+        await _signal([main] if is_alone else _first_to_stop(main, find(), group), number, deadline)
     while others := find():
         if cgroup and time.monotonic() >= deadline:
             cgroup.forbid_forks()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import grp
 import hashlib
 import os
@@ -50,10 +51,12 @@ def _exists(ids: range) -> bool:
 
 def barrier(path: str) -> str | None:
     """The outermost folder above a path that a project's user may not pass through."""
-    for parent in reversed(Path(os.path.realpath(path)).parents):
+    parent = "/"
+    for name in os.path.realpath(path).split("/")[:-1]:
+        parent = os.path.join(parent, name)
         try:
-            if not parent.stat().st_mode & stat.S_IXOTH:
-                return str(parent)
+            if not os.stat(parent).st_mode & stat.S_IXOTH:
+                return parent
         except OSError:
             break
     return None
@@ -62,8 +65,9 @@ def barrier(path: str) -> str | None:
 def hand_over(folder: Path, uid: int) -> None:
     """Follows no link, and changes the top last, so that an interrupted call is repeated."""
     gid = uid
-    with contextlib.suppress(KeyError):
-        gid = pwd.getpwuid(uid).pw_gid
+    if uid not in WIDE:  # which only projects have, and looking up an unknown id is slow
+        with contextlib.suppress(KeyError):
+            gid = pwd.getpwuid(uid).pw_gid
     for _, folders, files, parent in os.fwalk(folder):
         for name in folders + files:
             found = os.stat(name, dir_fd=parent, follow_symlinks=False)
@@ -83,11 +87,17 @@ class Account(NamedTuple):
 
 
 def project_account(project: str, uid: int, home: str) -> Account:
+    return Account(_user_name(project), uid, uid, [], home, listed=False)
+
+
+@functools.cache
+def _user_name(project: str) -> str:
+    """Cached, because every user database of the host is asked before a name counts as unused."""
     try:
         pwd.getpwnam(project)
     except KeyError:
-        return Account(project, uid, uid, [], home, listed=False)
-    return Account(f"berth-{project}", uid, uid, [], home, listed=False)
+        return project
+    return f"berth-{project}"
 
 
 def existing_account(user: str) -> Account:
@@ -131,8 +141,9 @@ class User:
                 os.write(2, os.fsencode(_NO_WAY.format(next(iter(self._blocked.values())))))
             return
         namespaces.show_only(self._blocked)
-        if not self.account.listed:
-            with contextlib.suppress(OSError):  # most programs run without a name
-                namespaces.add_account(self.account.name, self.uid, self.account.home)
-        with contextlib.suppress(OSError):  # the host's page says so
-            namespaces.hide_other_users_processes()
+        if self.account.listed:
+            namespaces.hide_processes()
+        else:
+            namespaces.add_account_and_hide_processes(
+                self.account.name, self.uid, self.account.home
+            )
