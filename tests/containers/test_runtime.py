@@ -406,6 +406,37 @@ def test_a_login_comes_from_a_secret(server, agent, engine):
     assert not list(agent.data.glob("login-*"))
 
 
+@pytest.mark.parametrize("pinned", [False, True], ids=["by tag", "by digest"])
+def test_a_wrong_login_is_refused_although_the_host_has_the_image(server, agent, engine, pinned):
+    public = images.website("private:2", "private")
+    pin = {"pin": "1.1", "digest": images.digest_of(public) if pinned else ""}
+
+    def ask_with(login):
+        given = {"registry_login": {"secret": "login"}, "secrets": {"login": login}}
+        server.ask(revision(image=public.replace(REGISTRY, PRIVATE_REGISTRY), **given) | pin)
+
+    server.run(revision(command=["sleep", "100"]))
+    ask_with(LOGIN)
+    server.answer("ok") if pinned else server.until(lambda report: report.get("digests"))
+
+    ask_with("reader:wrong")
+
+    assert f"{engine.name} login exited" in server.answer("retrying")["message"]
+    if pinned:
+        ask_with(LOGIN)
+        server.answer("ok")
+
+
+def test_an_image_with_a_login_starts_while_its_registry_is_away(server, agent, engine):
+    engine("pull", image := images.website("away:1", "away"))
+    engine("tag", image, away := "127.0.0.1:1/away:1")
+    login = {"registry_login": {"secret": "login"}, "secrets": {"login": LOGIN}}
+
+    server.run(revision(image=away, **login, **WEB) | {"pin": "1.1", "digest": ""})
+
+    server.seen(state="ready")
+
+
 def test_a_host_runs_the_digest_that_the_server_heard_first(server, agent, engine):
     first = images.digest_of(images.website("library/moving:1", "first"))
     moved = images.for_several_platforms(images.website("library/moving:1", "moved"))

@@ -42,15 +42,21 @@ class Engine:
         general = {k: v for k, v in own if not k.startswith("BERTH_") and k not in _LOCATING}
         return {**general, **self.location}
 
-    def run(self, *arguments: str, timeout: float = TIMEOUT, **variables: str) -> str:
+    def run(
+        self,
+        *arguments: str,
+        timeout: float = TIMEOUT,
+        stdin: str = "",
+        variables: Json | None = None,
+    ) -> str:
         """Its standard output. Blocks, and raises `Failure` with the engine's complaint."""
         what = f"{self.name} {arguments[0]}"
         try:
             done = subprocess.run(
                 [self.program, *arguments],
-                env={**self.environment(), **variables},
+                env={**self.environment(), **(variables or {})},
                 cwd="/",
-                stdin=subprocess.DEVNULL,
+                input=stdin.encode(),
                 capture_output=True,
                 timeout=timeout,
                 start_new_session=True,

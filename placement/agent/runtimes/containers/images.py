@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import base64
 import contextlib
+import hashlib
 import json
 import logging
 import re
@@ -24,12 +25,14 @@ from .engine import Engine, choose_engine
 
 log = logging.getLogger("berth.agent")
 PULL_TIMEOUT = 3600.0
+LOGIN_TIMEOUT = 10.0
 SPARE_IMAGES = 5  # kept beyond those that revisions need, so that a return needs no download
 DOCKER_HUB = "docker.io"
 # With these, podman would read an image from the host's files.
 _TRANSPORT = re.compile(
     r"(containers-storage|dir|docker-archive|docker-daemon|oci|oci-archive|ostree|sif|tarball):"
 )
+_REFUSED = re.compile(r"unauthorized|forbidden|\bdenied:|invalid username", re.IGNORECASE)
 
 
 @dataclass
@@ -95,6 +98,7 @@ class Images:
         self._engine: asyncio.Future[Engine] | None = None
         self._fetching: dict[tuple[str, str], asyncio.Future[Image]] = {}
         self._removing = asyncio.Lock()
+        self._checked_logins: set[tuple[str, bytes]] = set()  # a registry, and a login's hash
         for login in folder.path.glob("login-*"):  # of an agent that was killed during a pull
             folder.discard(login)
 
@@ -143,7 +147,10 @@ class Images:
             local = await engine.inspect("image", name)
             if local and not digest and await self._is_a_namesake(engine, name, local):
                 return await self._get(engine, on_docker_hub(name), revision)
-            if local and (digest or not pins or _is_built_here(local, name)):
+            is_built_here = local and not digest and _is_built_here(local, name)
+            if local and not is_built_here and revision["run"].get("registry_login"):
+                await in_thread(self._check_login, engine, name, _login(revision))
+            if local and (digest or not pins or is_built_here):
                 return Image.inspected(local, digest)
             before = (await engine.call("images", "--quiet", "--no-trunc")) if pins else None
             try:
@@ -151,9 +158,8 @@ class Images:
             except Failure:
                 if not local:
                     raise
-                return Image.inspected(
-                    local
-                )  # a host without a registry has only what it was given
+                # A host without a registry has only the images that it was given.
+                return Image.inspected(local)
             found = await engine.inspect("image", pulled)
         except Failure as failure:
             raise NotYet(f"Cannot pull {name}: {failure}") from None
@@ -177,13 +183,34 @@ class Images:
         settings = json.loads(await engine.call("info", "--format={{json .Registries}}")) or {}
         return set(settings.get("search") or ()).isdisjoint(map(registry_of, entry["names"]))
 
+    def _check_login(self, engine: Engine, name: str, login: str) -> None:
+        """Raises `Failure` only if the registry refuses it, since a registry may be away.
+
+        A pull cannot tell: Docker does not ask the registry about a digest that it has.
+        """
+        registry = registry_of(name) or DOCKER_HUB
+        key = registry, hashlib.sha256(login.encode()).digest()
+        if key in self._checked_logins:
+            return
+        user, _, password = login.partition(":")
+        if not (user and password):
+            raise Failure("its registry_login is not user:password")
+        words = "login", f"--username={user}", "--password-stdin", registry
+        try:
+            with self._logged_in(registry, login) as variables:
+                engine.run(*words, timeout=LOGIN_TIMEOUT, stdin=password, variables=variables)
+        except Failure as failure:
+            if _REFUSED.search(str(failure)):
+                raise
+        self._checked_logins.add(key)
+
     def _pull(self, engine: Engine, name: str, login: str) -> str:
         """Returns the name under which it was pulled."""
         if login and not registry_of(name):
             name = on_docker_hub(name)
         with self._logged_in(registry_of(name), login) as variables:
             try:
-                engine.run("pull", "--quiet", name, timeout=PULL_TIMEOUT, **variables)
+                engine.run("pull", "--quiet", name, timeout=PULL_TIMEOUT, variables=variables)
             except Failure as failure:
                 # Podman has no default registry, unless the host's settings name one.
                 if registry_of(name) or "short-name" not in str(failure):
