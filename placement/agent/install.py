@@ -12,7 +12,8 @@ from pathlib import Path
 from .bundle import zipapp_bytes
 from .control.identity import Options, establish
 from .patching.abilities import record_choice
-from .system.folder import Folder, replace_file
+from .system.files import replace_file
+from .system.folder import Folder
 from .units import AGENT, INSTANCES, unit_files
 from .values import Fatal
 

@@ -1,4 +1,4 @@
-"""The agent's command line."""
+"""The agent's commands: running, `install` and `stop`."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import os
 import signal
 import sys
 from dataclasses import replace
-from pathlib import Path
 
+from .arguments import parse_arguments
 from .control.identity import Identity, Options, establish, remember
 from .control.session import ServerSession
 from .control.uploads import Uploads
@@ -20,10 +20,10 @@ from .patching.abilities import abilities, record_choice
 from .patching.patcher import Patcher
 from .runtimes.artifacts import Artifacts
 from .runtimes.workspace import HostContext
-from .supervision.machine import LocalMachine, stop_all
+from .supervision.machine import LocalMachine
 from .supervision.meter import Meter
-from .supervision.shutdown import stop_in_order
-from .system import cgroups, linux, marks, ports
+from .supervision.shutdown import stop_all, stop_in_order
+from .system import addresses, cgroups, linux, marks
 from .system.folder import Folder
 from .system.log_pipes import writer
 from .tasks import background
@@ -34,7 +34,7 @@ log = logging.getLogger("berth.agent")
 
 
 def main(argv: list[str]) -> int:
-    arguments = _parse(argv)
+    arguments = parse_arguments(argv)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     try:
         _prepare_process(leaving_is_success=arguments.command == "run")
@@ -46,66 +46,6 @@ def main(argv: list[str]) -> int:
         print(f"berth agent: {error}", file=sys.stderr)
         return 1
     return 0
-
-
-def _parse(argv: list[str]) -> argparse.Namespace:
-    command = argv[0] if argv[:1] in (["install"], ["stop"]) else "run"
-    descriptions = {
-        "run": "Join this machine as a host, and run its instances. Also: `install`, `stop`.",
-        "install": "Join this machine as a host, and have systemd run the agent from now on.",
-        "stop": "Stop the instances of an agent that is not running. Its next start restarts them.",
-    }
-    name = "berth agent" if command == "run" else f"berth agent {command}"
-    parser = argparse.ArgumentParser(name, description=descriptions[command])
-    parser.set_defaults(command=command)
-    add = parser.add_argument
-    if command == "stop":
-        add("--timeout", type=float, metavar="SECONDS", help="before KILL (default: their own)")
-        add("--unlist", action="store_true", help="tell the server first, and keep each stop.delay")
-    else:
-        _add_joining(parser)
-    add("--data", type=Path, default=_default_folder(), metavar="DIR", help="default: %(default)s")
-    if command == "run":
-        add("--trial", action="store_true", help=argparse.SUPPRESS)  # see patching/trial.py
-    if command == "install":
-        units = Path("/etc/systemd/system")
-        add("--unit-dir", type=Path, default=units, metavar="DIR", help="default: %(default)s")
-        add("--no-start", action="store_true", help="write the unit, and leave systemd alone")
-    words = list(argv if command == "run" else argv[1:])
-    if "--join" in words[:-1]:  # a token may begin with a dash
-        at = words.index("--join")
-        words[at : at + 2] = [f"--join={words[at + 1]}"]
-    return parser.parse_args(words)
-
-
-def _add_joining(parser: argparse.ArgumentParser) -> None:
-    add, environment = parser.add_argument, os.environ.get
-    add("--server", default=environment("BERTH_URL"), metavar="URL", help="or BERTH_URL")
-    token = environment("BERTH_JOIN_TOKEN")
-    add("--join", default=token, metavar="TOKEN", help="or BERTH_JOIN_TOKEN; ignored once joined")
-    add("--name", help="default: the machine's host name")
-    add("--address", help="where others reach its instances (default: what reaches the server)")
-    add("--label", type=_label, action="append", default=[], metavar="K=V", help="may be repeated")
-    add("--insecure", action="store_true", help="allow plain HTTP and unverified TLS")
-    add("--ca-file", type=os.path.abspath, metavar="FILE", help="also trust these certificates")
-    add(
-        "--host-commands",
-        choices=["allow", "refuse"],
-        help="of administrators, with reboots and upgrades (default: as before, at first allow)",
-    )
-
-
-def _label(text: str) -> tuple[str, str]:
-    key, _, value = text.partition("=")
-    if not key.strip():
-        raise argparse.ArgumentTypeError("give a label such as zone=a")
-    return key.strip(), value.strip()
-
-
-def _default_folder() -> Path:
-    if os.geteuid() == 0:
-        return Path("/var/lib/berth-agent")
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "berth-agent"
 
 
 def _prepare_process(leaving_is_success: bool) -> None:
@@ -160,12 +100,12 @@ async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     writer.pid_file = folder.path / "log-writer.pid"
     cgroups.remove_abandoned()
     context, capacity = _site(folder, identity), linux.capacity()
-    context.probe_targets = ports.probe_targets(context.address)
+    context.probe_targets = addresses.probe_targets(context.address)
 
     def facts(local_address: str) -> Json:
         if not identity.address_was_given and local_address != context.address:
             identity.address = context.address = local_address
-            context.probe_targets = ports.probe_targets(local_address)
+            context.probe_targets = addresses.probe_targets(local_address)
             remember(folder, identity)
         return {"address": context.address, "capacity": capacity, **about}
 

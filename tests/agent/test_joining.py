@@ -13,7 +13,7 @@ import pytest
 
 from placement.agent.bundle import zipapp_bytes
 from placement.agent.control import client
-from placement.agent.system import ports
+from placement.agent.system import addresses, ports
 from placement.agent.values import Fatal
 from tests.agent.harness import (
     ROOT,
@@ -115,8 +115,8 @@ def test_tls_is_verified(make_agent, tmp_path):
 
 
 def test_only_this_machines_addresses_are_probed():
-    assert ports.probe_targets("127.0.0.9")[:2] == ["127.0.0.9", "127.0.0.1"]
-    assert ports.probe_targets("192.0.2.1") == ports.probe_targets("127.0.0.1")
+    assert addresses.probe_targets("127.0.0.9")[:2] == ["127.0.0.9", "127.0.0.1"]
+    assert addresses.probe_targets("192.0.2.1") == addresses.probe_targets("127.0.0.1")
 
 
 def test_a_port_that_is_claimed_or_in_use_is_not_handed_out(monkeypatch):

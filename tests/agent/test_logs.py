@@ -4,7 +4,8 @@ import subprocess
 import pytest
 
 from placement.agent.system import direct_logs, linux, logs
-from placement.agent.system.logs import Log, Masker
+from placement.agent.system.logs import Log
+from placement.agent.system.masking import Masker
 from tests.agent.harness import eventually, shell
 
 

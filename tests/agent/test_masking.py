@@ -6,7 +6,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from placement.agent.system.logs import Log, Masker
+from placement.agent.system.logs import Log
+from placement.agent.system.masking import Masker
 
 SECRET = "p@ss w/rd'\"é<&>\\~?Zq7"
 KEY = "-----BEGIN KEY-----\nMIIEvQIBADANBgkq\nhkiG9w0BAQEFAASC\n==\n-----END KEY-----\n"

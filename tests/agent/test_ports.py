@@ -2,13 +2,13 @@ import socket
 
 import pytest
 
-from placement.agent.system import ports
+from placement.agent.system import addresses, ports
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2", "::1"])
 @pytest.mark.parametrize("reuse", [True, False])
 def test_only_a_listener_holds_a_port(address, reuse):
-    with socket.socket(ports.family_of(address)) as listener:
+    with socket.socket(addresses.family_of(address)) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
         try:
             listener.bind((address, 0))

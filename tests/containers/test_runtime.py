@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from placement.agent.runtimes.containers.engine import choose_engine
-from placement.agent.system.folder import read_json
+from placement.agent.system.files import read_json
 from tests.agent.harness import AGENT, eventually, is_alive, revision
 from tests.containers import images
 from tests.containers.engines import ADDRESS, LOGIN, PRIVATE_REGISTRY, REGISTRY

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 
-from ..system.interfaces import default_address
+from ..system.addresses import default_address
 from ..tasks import first
 from ..values import Json
 from .proxies import Proxy, proxy_for

@@ -9,7 +9,8 @@ import socket
 from dataclasses import asdict, dataclass, field, fields, replace
 
 from ..system import hardware, linux
-from ..system.folder import Folder, read_json, write_json
+from ..system.files import read_json, write_json
+from ..system.folder import Folder
 from ..values import Fatal
 from ..version import about_agent
 from .client import Server

@@ -6,7 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from ..system.folder import Folder, write_json
+from ..system.files import write_json
+from ..system.folder import Folder
 from ..units import AGENT
 
 REFUSES = "refuses_host_commands"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..system import linux, marks
-from ..system.folder import read_json, write_json
+from ..system.files import read_json, write_json
 from ..system.processes import Process, Setting
 from ..system.stopping import end_all
 from ..tasks import in_thread

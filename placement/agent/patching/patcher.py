@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from ..control.session import ServerSession
-from ..system.folder import Folder, oldest_first, read_json, sync, write_json
+from ..system.files import oldest_first, read_json, sync, write_json
+from ..system.folder import Folder
 from ..tasks import background, in_thread
 from ..values import Failure, Json, Patch
 from .abilities import abilities

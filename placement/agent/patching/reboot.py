@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from ..system import linux
-from ..system.folder import read_json, write_json
+from ..system.files import read_json, write_json
 from ..tasks import in_thread
 from ..values import Failure
 

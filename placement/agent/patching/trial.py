@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from ..system import linux
-from ..system.folder import replace_file, write_json
+from ..system.files import replace_file, write_json
 from ..values import ending
 
 PASSED = 42  # not 0, with which an agent also answers a request to stop

@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from ..bundle import program_digest
-from ..system.folder import read_json, replace_file, write_json
+from ..system.files import read_json, replace_file, write_json
 from ..tasks import in_thread
 from ..values import Failure, Json, ending
 from .abilities import program

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from ..control.uploads import Uploads
-from ..system.folder import oldest_first
+from ..system.files import oldest_first
 from ..tasks import in_thread
 from ..values import Json
 from .downloads import download, download_upload

@@ -7,15 +7,14 @@ import signal
 from dataclasses import replace
 from functools import partial
 
-from ..system import marks, ports
+from ..system import marks, ports, procfs
 from ..system.cgroups import Cgroup
-from ..system.logs import OUTPUT_BYTES
+from ..system.masking import OUTPUT_BYTES
 from ..system.processes import Process, Setting, capture
 from ..system.stopping import end_all, kill_side_commands
 from ..system.usage import Group
 from ..values import Failure, Json, ending
 from . import probes
-from .containers import inside
 from .variables import fill_command
 from .workspace import Workspace
 
@@ -82,7 +81,7 @@ class Runtime:
     async def send_signal(self, name: str) -> None:
         """To the main process, unless that would end it."""
         number = signal_number(name)
-        if not (self.process and inside.expects(self.process.pid, number)):
+        if not (self.process and procfs.expects(self.process.pid, number)):
             raise Failure(UNHANDLED.format(name))
         self.process.signal(number)
 

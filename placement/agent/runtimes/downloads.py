@@ -13,7 +13,7 @@ from importlib import resources
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..system.folder import sync
+from ..system.files import sync
 from ..tasks import in_thread
 from ..values import Failure, Json, NotYet, ending
 from . import archives

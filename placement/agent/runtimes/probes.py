@@ -12,7 +12,7 @@ import ssl
 from collections.abc import Awaitable, Callable
 from urllib.parse import urljoin, urlsplit
 
-from ..system.ports import family_of
+from ..system.addresses import family_of
 from ..tasks import first
 from ..values import Failure
 

@@ -8,11 +8,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..system.files import overwrite, replace_inside
 from ..system.folder import Folder
-from ..system.logs import Log, Masker
+from ..system.logs import Log
+from ..system.masking import Masker
 from ..system.ports import NamedPorts
 from ..system.processes import Setting
-from ..system.rewriting import overwrite, replace_inside
 from ..system.users import (
     NARROW,
     WIDE,

@@ -12,7 +12,7 @@ from ..control.server_url import is_loopback
 from ..runtimes import probes
 from ..runtimes.command import TAKEN, Runtime
 from ..runtimes.variables import fill
-from ..system.interfaces import default_address
+from ..system.addresses import default_address
 from ..tasks import first
 from ..values import Attempt, Failure, Json
 

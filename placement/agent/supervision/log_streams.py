@@ -1,4 +1,4 @@
-"""Sending logs to a client: the lines of a service's instances, or one command's output."""
+"""Sending the log lines of a service's instances to a client."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 from ..control.streams import Channel
 from ..system.folder import Folder
 from ..system.log_reader import CHUNK, Line, LogReader
-from ..system.logs import Masker
+from ..system.masking import Masker
 from ..tasks import in_thread
 from ..values import Attempt, Json
 from . import past_logs
@@ -22,28 +22,6 @@ from .supervisor import Supervisor
 
 LOOK_EVERY = 0.05
 MOST_FRAMES = 2_000
-
-
-async def send_output(
-    channel: Channel, home: Path, masker: Masker, finished: asyncio.Future[Any] | None
-) -> None:
-    """All that is printed to the log in `home`, until `finished` is done."""
-    reader, sent = None, channel.positions.get(home.name, 0)
-    while True:
-        final = not finished or finished.done()
-        if not reader and home.exists():
-            reader = LogReader(home, masker)
-            reader.position = sent
-        while reader and (data := reader.read(final=final)):
-            if (skipped := reader.position - len(data) - sent) > 0:
-                text = f"{skipped:,} bytes are left out here. The host keeps only a log's end."
-                note = {"type": "note", "text": text, "skipped": skipped}
-                await channel.send([note], {home.name: sent + skipped})
-            sent = reader.position
-            await channel.send_bytes("stdout", data, {home.name: sent})
-        if final or not finished:
-            return
-        await asyncio.wait([finished], timeout=LOOK_EVERY)
 
 
 @dataclass

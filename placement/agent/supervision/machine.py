@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
-from collections.abc import Callable
 from functools import partial
 
 from ..control.reconciler import Reconciler
 from ..control.streams import Handler
 from ..runtimes.selection import fetch_patiently, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
-from ..system.folder import oldest_first
+from ..system.files import oldest_first
 from ..system.linux import release_memory
 from ..tasks import background, in_thread
 from ..values import Attempt, Question, Release
 from . import past_logs
-from .commands import run_command
 from .data_folders import DataFolders
+from .exec_streams import run_command
 from .log_streams import LogStream
 from .releases import ReleaseRun, home_of, unfinished
-from .supervisor import PROBLEMS, Supervisor, retire
+from .supervisor import PROBLEMS, Supervisor, recorded
 from .task_output import Running, send_task_output
 
 log = logging.getLogger("berth.agent")
@@ -207,23 +205,3 @@ class LocalMachine:
         ordered = {home_of(self.context, each) for each in [*host.releases, *self._releases]}
         for home in set(oldest_first(folder.releases)[:-FINISHED_RELEASES]) - ordered:
             folder.discard(home)
-
-
-def recorded(context: HostContext, changed: Callable[[], None]) -> list[Supervisor]:
-    """The starts in the folder, oldest first, each with its process if that still runs."""
-    supervisors = []
-    for home in context.folder.starts.iterdir():
-        if supervisor := Supervisor.recorded(context, home, changed):
-            supervisors.append(supervisor)
-        else:
-            with contextlib.suppress(OSError):
-                retire(context, home)
-    return sorted(supervisors, key=lambda supervisor: supervisor.rank)
-
-
-async def stop_all(context: HostContext, timeout: float | None) -> list[str]:
-    """Stop what the folder's agent left running, and forget nothing. Returns what went wrong."""
-    stops = {each.space.home.name: each.park(timeout) for each in recorded(context, lambda: None)}
-    stops.update({run.home.name: run.interrupt() for run in unfinished(context)})
-    results = await asyncio.gather(*stops.values(), return_exceptions=True)
-    return [f"{name}: {result}" for name, result in zip(stops, results) if result]

@@ -12,9 +12,11 @@ import os
 import time
 from pathlib import Path
 
-from ..system.folder import Folder, oldest_first, overwrite_json, read_json
+from ..system.files import oldest_first, overwrite_json, read_json
+from ..system.folder import Folder
 from ..system.log_files import NAMES, LogFiles
-from ..system.logs import Log, Masker
+from ..system.logs import Log
+from ..system.masking import Masker
 from ..tasks import in_thread
 from ..values import Attempt, Json
 
@@ -83,3 +85,11 @@ def _write_masked(home: Path, masker: Masker) -> list[str]:
             file.flush()
             os.fsync(file.fileno())
     return list(changed)
+
+
+def retire(folder: Folder, home: Path) -> None:
+    """Of a start that is over, only the log is kept, for a while."""
+    if home.exists():
+        for name in set(os.listdir(home)) - {"log", "log.1", "log.times", "log.1.times"}:
+            folder.discard(home / name)
+        home.rename(folder.finished / home.name)

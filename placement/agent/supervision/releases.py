@@ -18,7 +18,7 @@ from ..runtimes.hooks import Hooks
 from ..runtimes.selection import fetch_patiently, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
 from ..system import marks
-from ..system.folder import read_json, sync, write_json
+from ..system.files import read_json, sync, write_json
 from ..tasks import first, in_thread
 from ..values import Failure, Json
 from .past_logs import mask_files

@@ -10,9 +10,8 @@ from collections.abc import Awaitable, Callable
 from ..control.client import Refused
 from ..runtimes.workspace import HostContext
 from ..values import Attempt
-from .machine import recorded
 from .releases import unfinished
-from .supervisor import Supervisor
+from .supervisor import Supervisor, recorded
 
 log = logging.getLogger("berth.agent")
 
@@ -52,3 +51,11 @@ async def stop_in_order(
         results = await asyncio.gather(*stops.values(), return_exceptions=True)
         problems += [f"{name}: {result}" for name, result in zip(stops, results) if result]
     return problems
+
+
+async def stop_all(context: HostContext, timeout: float | None) -> list[str]:
+    """Stop what the folder's agent left running, and forget nothing. Returns what went wrong."""
+    stops = {each.space.home.name: each.park(timeout) for each in recorded(context, lambda: None)}
+    stops.update({run.home.name: run.interrupt() for run in unfinished(context)})
+    results = await asyncio.gather(*stops.values(), return_exceptions=True)
+    return [f"{name}: {result}" for name, result in zip(stops, results) if result]

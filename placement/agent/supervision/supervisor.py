@@ -10,7 +10,6 @@ import asyncio
 import contextlib
 import itertools
 import logging
-import os
 import socket
 import time
 from collections.abc import Callable, Coroutine
@@ -24,8 +23,8 @@ from ..runtimes.neighbours import Neighbour
 from ..runtimes.selection import fetch_patiently, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
 from ..system import marks, ports
+from ..system.files import overwrite_json, read_json, sync, sync_later, write_json
 from ..system.filled import Filled
-from ..system.folder import overwrite_json, read_json, sync, sync_later, write_json
 from ..system.linux import boot_id
 from ..tasks import background, first, in_thread
 from ..values import Attempt, Failure, Json
@@ -303,7 +302,7 @@ class Supervisor:
             # A stateful instance that is said to be gone must not come back after a power cut.
             if self.start.revision.get("stateful"):
                 await asyncio.wait([background(in_thread(sync, home))])
-            retire(self.space.context, home)
+            past_logs.retire(folder, home)
             sync_later(folder.finished / home.name)
             background(past_logs.keep(folder.finished / home.name, self.start, self.space.masker))
         except OSError as error:
@@ -360,9 +359,13 @@ class Supervisor:
             overwrite_json(self.space.home / "status.json", status)
 
 
-def retire(context: HostContext, home: Path) -> None:
-    """Of a start that is over, only the log is kept, for a while."""
-    if home.exists():
-        for name in set(os.listdir(home)) - {"log", "log.1", "log.times", "log.1.times"}:
-            context.folder.discard(home / name)
-        home.rename(context.folder.finished / home.name)
+def recorded(context: HostContext, changed: Callable[[], None]) -> list[Supervisor]:
+    """The starts in the folder, oldest first, each with its process if that still runs."""
+    supervisors = []
+    for home in context.folder.starts.iterdir():
+        if supervisor := Supervisor.recorded(context, home, changed):
+            supervisors.append(supervisor)
+        else:
+            with contextlib.suppress(OSError):
+                past_logs.retire(context.folder, home)
+    return sorted(supervisors, key=lambda supervisor: supervisor.rank)

@@ -1,4 +1,4 @@
-"""The agent's folder, and ways of writing to it that survive a crash.
+"""The agent's folder.
 
 Others may pass through it to what they own, but list and read nothing.
 """
@@ -6,21 +6,14 @@ Others may pass through it to what they own, but list and read nothing.
 from __future__ import annotations
 
 import fcntl
-import functools
 import hashlib
-import json
-import logging
 import os
-import queue
 import subprocess
-import threading
 import time
 from pathlib import Path
 
-from ..values import Fatal, Json
+from ..values import Fatal
 from .linux import boot_id
-
-log = logging.getLogger("berth.agent")
 
 
 class Folder:
@@ -82,78 +75,3 @@ class Folder:
             subprocess.run(["chmod", "-R", "u+rwX", *paths], capture_output=True)
         if paths:
             subprocess.run(["find", *paths, "-xdev", "-delete"], capture_output=True)
-
-
-def read_json(path: Path) -> Json:
-    """Empty if it is absent, or a power cut came before it reached the disk."""
-    try:
-        return dict(json.JSONDecoder().raw_decode(path.read_bytes().decode())[0])
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return {}
-
-
-def write_json(path: Path, value: Json, *, durable: bool = True) -> None:
-    """Whole or not at all. Even when not durable, it outlasts a crash of the agent."""
-    draft = path.with_name(f"{path.name}.new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(json.dumps(value).encode())
-    if durable:
-        sync(draft)
-    draft.replace(path)
-    if durable:
-        sync(path.parent)
-
-
-def replace_file(path: Path, content: bytes, mode: int = 0o644) -> None:
-    """Whole or not at all, even if the power is cut."""
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(mode)
-    draft.write_bytes(content)
-    sync(draft)
-    draft.replace(path)
-    sync(path.parent)
-
-
-def overwrite_json(path: Path, value: Json) -> None:
-    """One write in place, which needs no new space. `read_json` ignores what is left behind it."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
-    try:
-        os.write(descriptor, json.dumps(value).encode())
-    finally:
-        os.close(descriptor)
-
-
-def sync(*paths: Path) -> None:
-    for path in paths:
-        try:
-            descriptor = os.open(path, os.O_RDONLY)
-        except FileNotFoundError:
-            continue
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def sync_later(*paths: Path) -> None:
-    """For when nothing waits. One thread does all of these, since starting one each is slow."""
-    _sync_queue().put(paths)
-
-
-@functools.cache
-def _sync_queue() -> queue.SimpleQueue[tuple[Path, ...]]:
-    waiting: queue.SimpleQueue[tuple[Path, ...]] = queue.SimpleQueue()
-
-    def work() -> None:
-        while paths := waiting.get():
-            try:
-                sync(*paths)
-            except OSError as error:
-                log.error("Cannot write %s to the disk: %s", paths[0], error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return waiting
-
-
-def oldest_first(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir(), key=lambda path: path.lstat().st_mtime)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .log_files import LogFiles
-from .logs import Masker
+from .masking import Masker
 
 CHUNK = 2**17
 LONGEST_LINE = 2**14  # a longer one comes in parts

@@ -1,4 +1,4 @@
-"""Reading an instance's log, with its secrets masked. `log_writer` describes the files."""
+"""One instance's log: opening it, and reading its end. `log_writer` describes the files."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import bisect
 import codecs
 import contextlib
 import fcntl
-import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..values import Json
@@ -17,79 +16,11 @@ from .direct_logs import RESERVE, DirectLog
 from .log_files import LogFiles
 from .log_pipes import writer
 from .log_writer import PIPE, PIPE_BYTES, Source
-from .secret_forms import forms_of
+from .masking import OUTPUT_BYTES, Masker, printable
 
-OUTPUT_BYTES = 4 * 2**10
 TAIL_BYTES = 64 * 2**10
 MOST_TIMES = 2_000
 _F_SETPIPE_SZ = 1031
-_LONGEST_PATTERN = 256
-_FEW_PATTERNS = 500
-_KEY_BYTES = 12
-
-
-class Masker:
-    """Replaces secrets with as many stars, so that positions in a log stay as they are."""
-
-    def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = list(secrets)
-        self.longest = _LONGEST_PATTERN if self._secrets else 0
-
-    @functools.cached_property
-    def _patterns(self) -> list[bytes]:
-        """Sorted. They are made on first use, since most logs are never read."""
-        forms = {form for secret in self._secrets for form in forms_of(secret)}
-        return sorted({pattern for form in forms for pattern in _split(form)})
-
-    def mask(self, data: bytes) -> bytes:
-        masked = bytearray(data)
-        for start, end in self._matches(data):
-            masked[start:end] = b"*" * (end - start)
-        return bytes(masked)
-
-    def text(self, data: bytes | str) -> str:
-        """The masked end of some output, short enough to be reported."""
-        raw = data.encode(errors="replace") if isinstance(data, str) else data
-        masked = self.mask(raw[-OUTPUT_BYTES - self.longest :])
-        return _printable(masked[-OUTPUT_BYTES:].decode(errors="replace"))
-
-    def unfinished(self, data: bytes) -> int:
-        """How many bytes at the end may be a secret that is still being written."""
-        patterns = self._patterns
-        for length in range(min(len(data), self.longest), 0, -1):
-            end = data[-length:]
-            following = bisect.bisect_right(patterns, end)
-            if end.strip() and following < len(patterns) and patterns[following].startswith(end):
-                masked = self.mask(data[-2 * self.longest :])
-                # What is masked already can be shown, whatever follows it.
-                return len(masked[-length:].lstrip(b"*"))
-        return 0
-
-    def _matches(self, data: bytes) -> Iterator[tuple[int, int]]:
-        """Each pattern's places, overlapping ones included."""
-        patterns = self._patterns
-        if len(patterns) > _FEW_PATTERNS:
-            # A search for each would take seconds, so first find those that can occur at all.
-            present = {data[at : at + _KEY_BYTES] for at in range(len(data))}
-            patterns = [p for p in patterns if len(p) < _KEY_BYTES or p[:_KEY_BYTES] in present]
-        for pattern in patterns:
-            at = data.find(pattern)
-            while at >= 0:
-                yield at, at + len(pattern)
-                at = data.find(pattern, at + 1)
-
-
-def _split(form: bytes) -> list[bytes]:
-    """A long form is masked in parts, so that a log never has to be read far back."""
-    if len(form) <= _LONGEST_PATTERN:
-        return [form]
-    last = len(form) - _LONGEST_PATTERN  # the last part is whole, and overlaps the one before
-    starts = [*range(0, last, _LONGEST_PATTERN), last]
-    return [form[start : start + _LONGEST_PATTERN] for start in starts]
-
-
-def _printable(text: str) -> str:
-    return text.replace("\0", "\ufffd")  # PostgreSQL stores no NUL
 
 
 class Log:
@@ -173,7 +104,7 @@ class Log:
             if text and time:
                 self._times.append((self._end, time))
             done, self._end = done + used, self._end + len(text)
-            self._text += _printable(text)
+            self._text += printable(text)
         self._position, self._text = self.before + first + done, self._text[-TAIL_BYTES:]
         older = bisect.bisect(self._times, (self._end - len(self._text) + 1,)) - 1
         self._times = self._times[max(older, 0) :][-MOST_TIMES:]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import ipaddress
 import itertools
 import os
 import random
@@ -94,38 +93,6 @@ def _is_free(
             if error.errno == errno.EADDRINUSE:
                 return False
     return True
-
-
-def own_addresses(address: str) -> list[str]:
-    """The IP addresses that the host's address stands for on this machine. None behind NAT."""
-    try:
-        found = socket.getaddrinfo(address, 0, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        found = []
-    return list(filter(_is_local, dict.fromkeys(str(each[4][0]) for each in found)))
-
-
-def probe_targets(address: str) -> list[str]:
-    """Where an instance may listen: the host's address if it is this machine's, and loopback."""
-    return list(dict.fromkeys([*own_addresses(address), *filter(_is_local, ("127.0.0.1", "::1"))]))
-
-
-def family_of(address: str) -> int:
-    return socket.AF_INET6 if ":" in address else socket.AF_INET
-
-
-def _is_local(address: str) -> bool:
-    try:
-        with socket.socket(family_of(address), socket.SOCK_DGRAM) as trial:
-            trial.bind((address, 0))
-        if ipaddress.ip_address(address).is_loopback:
-            return True
-        # Some machines let anyone bind any address, so ask the routing table too. Nothing is sent.
-        with socket.socket(family_of(address), socket.SOCK_DGRAM) as trial:
-            trial.connect((address, 9))
-            return bool(trial.getsockname()[0] == address)
-    except (OSError, ValueError):
-        return False
 
 
 def is_held_by(port: int, pids: list[int]) -> bool:

@@ -81,3 +81,14 @@ def _is_loopback(digits: str) -> bool:
     words = [int(digits[at : at + 8], 16) for at in range(0, len(digits), 8)]
     address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def expects(pid: int, number: int) -> bool:
+    """Whether it handles, blocks or ignores the signal, or waits for signals as tini does."""
+    for _ in range(3):  # it shows no blocked signals while it waits, and no wait while it runs
+        fields = status(pid)
+        masks = [int(fields.get(name, "0"), 16) for name in ("SigCgt", "SigBlk", "SigIgn")]
+        is_waiting = "sigtimedwait" in read(f"/proc/{pid}/wchan")
+        if is_waiting or any(mask >> (number - 1) & 1 for mask in masks):
+            return True
+    return False

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..values import Failure
 from . import linux, namespaces
-from .folder import read_json, write_json
+from .files import read_json, write_json
 
 # Ranges that neither distributions nor systemd hand out. The second is for an agent inside a
 # container, where only 16-bit ids exist.

@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...system.folder import read_json, write_json
+from ...system.files import read_json, write_json
 from ...tasks import in_thread
 from ...values import Failure, Json, NotYet, ending
 

@@ -18,7 +18,8 @@ from pathlib import Path
 
 from ...backoff import probe_delay
 from ...control.digests import Digests
-from ...system.folder import Folder, read_json, write_json
+from ...system.files import read_json, write_json
+from ...system.folder import Folder
 from ...tasks import in_thread
 from ...values import Failure, Json, NotYet
 from .engine import Engine, choose_engine

@@ -45,25 +45,14 @@ def receivers(first: Process, number: int) -> list[Process]:
     Linux drops a signal that a container's first process has no handler for. If that process is
     a wrapper, the signal is meant for its children. If it has none, the signal would have ended it.
     """
-    if expects(first.pid, number):
+    if procfs.expects(first.pid, number):
         return [first]
     parents = {pid: procfs.parent_of(pid) for pid in _members(first.pid)}
     chosen = [first.pid]
     for wrapper in chosen:
-        if not expects(wrapper, number):
+        if not procfs.expects(wrapper, number):
             chosen += [pid for pid, parent in parents.items() if parent == wrapper]
     return [process for process in map(Process.find, chosen[1:]) if process]
-
-
-def expects(pid: int, number: int) -> bool:
-    """Whether it handles, blocks or ignores the signal, or waits for signals as tini does."""
-    for _ in range(3):  # it shows no blocked signals while it waits, and no wait while it runs
-        status = procfs.status(pid)
-        masks = [int(status.get(name, "0"), 16) for name in ("SigCgt", "SigBlk", "SigIgn")]
-        is_waiting = "sigtimedwait" in procfs.read(f"/proc/{pid}/wchan")
-        if is_waiting or any(mask >> (number - 1) & 1 for mask in masks):
-            return True
-    return False
 
 
 def kill_finished_checks(first: int, running: set[str]) -> None:

@@ -10,7 +10,7 @@ import socket
 from pathlib import Path
 
 from ...control.server_url import is_loopback
-from ...system.rewriting import overwrite
+from ...system.files import overwrite
 from ...values import Json
 from ..workspace import Workspace
 from .engine import Engine

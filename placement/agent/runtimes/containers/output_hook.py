@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ...system.folder import write_json
+from ...system.files import write_json
 
 # Naming one folder of hooks turns these off, so they are named too.
 _USUAL_FOLDERS = ("/usr/share/containers/oci/hooks.d", "/etc/containers/oci/hooks.d")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ...system.folder import read_json, write_json
+from ...system.files import read_json, write_json
 from ...values import Failure
 
 RANGE_SIZE = 65_536

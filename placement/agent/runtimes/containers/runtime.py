@@ -18,9 +18,9 @@ import time
 from dataclasses import asdict, replace
 
 from ...backoff import probe_delay
-from ...system import ports, procfs
+from ...system import addresses, procfs
+from ...system.files import read_json, write_json
 from ...system.filled import Filled
-from ...system.folder import read_json, write_json
 from ...system.processes import Process, Setting
 from ...system.stopping import kill_side_commands
 from ...system.usage import Group
@@ -129,7 +129,7 @@ class Container(Runtime):
             self._preparing = in_thread(self._prepare_volumes, self._first_id())
             await asyncio.shield(self._preparing)
         if space.run.get("publish", "all") != "all":
-            self._addresses = await in_thread(ports.own_addresses, space.context.address)
+            self._addresses = await in_thread(addresses.own_addresses, space.context.address)
         self.process = self.spawn(*self.main_command(space.run.get("command") or []))
         began = time.monotonic()
         while not self._has_id():  # looking for the file is far cheaper than asking the engine
@@ -193,7 +193,7 @@ class Container(Runtime):
             return
         # A wrapper, such as a shell, passes no signal on, so its children get it.
         found = inside.receivers(main, number) if main else []
-        if not (handlers := [each for each in found if inside.expects(each.pid, number)]):
+        if not (handlers := [each for each in found if procfs.expects(each.pid, number)]):
             raise Failure(UNHANDLED.format(name))
         for process in handlers:
             process.signal(number)

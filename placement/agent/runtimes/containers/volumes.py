@@ -10,7 +10,7 @@ import stat
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from ...system.folder import sync
+from ...system.files import sync
 from ...system.users import WIDE
 from ...values import Failure, Json
 from .image_files import ImageFiles
