@@ -93,6 +93,11 @@ def _site(folder: Folder, identity: Identity) -> HostContext:
     return HostContext(folder, artifacts, identity.name, identity.address, [])
 
 
+def _about(folder: Folder, identity: Identity) -> Json:
+    about = about_agent()
+    return {**about, "features": about["features"] + abilities(folder), "machine": identity.machine}
+
+
 async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     folder.lock()
     record_choice(folder, arguments.host_commands)
@@ -126,8 +131,7 @@ async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     identity.settle(folder)
     remember(folder, identity)
     # As it is on the disk: a name that could not be saved would be another after a reboot.
-    about = {**about_agent(), "machine": Identity.load(folder).machine}
-    about["features"] += abilities(folder)
+    about = _about(folder, Identity.load(folder))
     patcher = Patcher(folder, identity.name, session)
     session.host.begin_patch = patcher.pass_trial if arguments.trial else patcher.begin
     machine.attach(session.host)
@@ -154,15 +158,13 @@ async def _stop(folder: Folder, arguments: argparse.Namespace) -> None:
     context = _site(folder, identity)
 
     async def unlist(starts: list[Attempt]) -> None:
-        facts = {**about_agent(), "machine": identity.machine}
-        facts["features"] += abilities(folder)
         session = ServerSession(
             identity.server(),
             LocalMachine(context),
             server_id=identity.server_id,
             credential=identity.credential,
             seat=folder.seat(),
-            facts=lambda _: facts,
+            facts=lambda _: _about(folder, identity),
         )
         for start in starts:
             session.host.starts.setdefault(start.instance, []).append(replace(start, stopping=True))

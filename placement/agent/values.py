@@ -20,6 +20,10 @@ class Failure(Exception):
         self.exit = exit
 
 
+# A value that cannot be used, such as a NUL in an argument, fails one start and not the agent.
+PROBLEMS = (Failure, OSError, ValueError)
+
+
 class NotYet(Failure):
     """A download that did not work, and may next time."""
 

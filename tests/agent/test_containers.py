@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from placement.agent.runtimes.containers.arguments import split_environment
-from placement.agent.runtimes.containers.inside import signal_number
 from placement.agent.runtimes.containers.owners import resolve_user
+from placement.agent.system.processes import signal_number
 from placement.agent.values import Failure
 from tests.agent.harness import revision
 

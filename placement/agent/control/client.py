@@ -11,6 +11,7 @@ from ..values import Json
 from .proxies import Proxy, proxy_for
 from .server_url import ServerUrl, is_loopback
 
+TIMEOUT = 30.0
 IDLE = 2.0  # seconds that an unused connection stays open
 
 
@@ -69,9 +70,9 @@ class Connection:
             self._streams[1].transport.abort()
             self._streams = None
 
-    async def post(self, route: str, token: str, body: bytes, timeout: float = 30.0) -> Json:
+    async def post(self, route: str, token: str, body: bytes) -> Json:
         """Raises `Refused`, or `OSError` if there is no answer."""
-        return _result(*await self._request(route, token, body, timeout))
+        return _result(*await self._request(route, token, body, TIMEOUT))
 
     async def post_for_bytes(self, route: str, token: str, body: bytes, timeout: float) -> bytes:
         """As `post`, for a route whose answer is not JSON."""

@@ -117,13 +117,8 @@ class ServerSession:
     async def wait_for_seat(self) -> None:
         """Until an administrator lets this machine act as the host. It must send no report
         before then, because the server takes a report for a sign of the same machine."""
-        connection, backoff = Connection(self.server), Backoff("take this host's place")
-        while True:
-            try:
-                await self._post(connection, "orders", _encode({"seat": self.seat, "seen": 0}))
-                return connection.close()
-            except (OSError, Refused) as error:
-                await asyncio.sleep(backoff.delay(error))
+        asked = {"seat": self.seat, "seen": 0}
+        await self._post_until_answered("orders", asked, Backoff("take this host's place"))
 
     async def report_once(self) -> None:
         connection = Connection(self.server)
@@ -134,12 +129,15 @@ class ServerSession:
 
     async def fetch_program(self) -> Json:
         """The server's own version of the agent. It waits for a server that is away."""
-        connection, backoff = Connection(self.server), Backoff("fetch the new agent")
-        while True:
-            try:
-                return await self._post(connection, "program", b"{}")
-            except (OSError, Refused) as error:
-                await asyncio.sleep(backoff.delay(error))
+        return await self._post_until_answered("program", {}, Backoff("fetch the new agent"))
+
+    async def _post_until_answered(self, route: str, message: Json, backoff: Backoff) -> Json:
+        with contextlib.closing(Connection(self.server)) as connection:
+            while True:
+                try:
+                    return await self._post(connection, route, _encode(message))
+                except (OSError, Refused) as error:
+                    await asyncio.sleep(backoff.delay(error))
 
     async def _post(self, connection: Connection, route: str, body: bytes) -> Json:
         answer = await connection.post(route, self.credential, body)

@@ -12,7 +12,7 @@ from typing import Optional
 
 from ..backoff import retry_delay
 from ..tasks import background
-from ..values import Failure, Json
+from ..values import PROBLEMS, Failure, Json
 from .client import Connection, Refused, Server
 
 log = logging.getLogger("berth.agent")
@@ -118,5 +118,5 @@ class Streams:
             return {"text": "Its host is simulated, or its agent is too old for this."}
         try:
             return {"status": await handler(channel)}
-        except (Failure, OSError, ValueError) as problem:
+        except PROBLEMS as problem:
             return {"text": str(problem)}

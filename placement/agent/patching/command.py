@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..system import linux, marks
 from ..system.files import read_json, write_json
-from ..system.processes import Process, Setting
+from ..system.processes import Process, Setting, read_status
 from ..system.stopping import end_all
 from ..tasks import in_thread
 from ..values import Failure, Json, ending
@@ -45,7 +45,7 @@ async def run_command(home: Path, order: Json, host: str, show: Callable[[str], 
         if time.monotonic() >= begun["deadline"]:
             await end_all(begun["token"], process, signal.SIGTERM, KILL_AFTER, group=True)
             raise Failure(f"The command did not finish within {order['timeout']:g}s.")
-    status = _status(home / "status")
+    status = read_status(home / "status")
     if status is None:
         cause = "the host rebooted" if begun["boot"] != linux.boot_id() else "it was interrupted"
         raise Failure(f"The command's result is unknown, since {cause}. It is not run again.")
@@ -60,13 +60,6 @@ def _spawn(home: Path, command: str, host: str, token: int) -> Process:
     with open(home / "output", "ab") as output, open(home / "status", "wb") as status:
         words = ["/bin/sh", "-c", _KEEP_STATUS, "host-command", command]
         return setting.spawn(words, output.fileno(), main=True, stdin=status.fileno())
-
-
-def _status(path: Path) -> int | None:
-    try:
-        return int(path.read_text())
-    except (OSError, ValueError):
-        return None
 
 
 def tail_of(path: Path) -> str:

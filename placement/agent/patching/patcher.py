@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hashlib
 import os
 from functools import partial
 from pathlib import Path
 
 from ..control.session import ServerSession
 from ..system.files import oldest_first, read_json, sync, write_json
-from ..system.folder import Folder
+from ..system.folder import Folder, name_for
 from ..tasks import background, in_thread
 from ..values import Failure, Json, Patch
 from .abilities import abilities
@@ -52,7 +51,7 @@ class Patcher:
         self.session.host.changed()
 
     async def _result(self, patch: Patch) -> Json:
-        home = self.folder.patches / hashlib.sha256(patch.id.encode()).hexdigest()[:32]
+        home = self.folder.patches / name_for(patch.id)
         if result := read_json(home / "result.json"):
             return result
         try:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
 from dataclasses import replace
 from functools import partial
 
 from ..system import marks, ports, procfs
 from ..system.cgroups import Cgroup
 from ..system.masking import OUTPUT_BYTES
-from ..system.processes import Process, Setting, capture
+from ..system.processes import Process, Setting, capture, signal_number
 from ..system.stopping import end_all, kill_side_commands
 from ..system.usage import Group
 from ..values import Failure, Json, ending
@@ -142,7 +141,3 @@ class Runtime:
         if status != 0:
             said = masker.text(output).strip()[-500:]
             raise Failure(f"{name} {ending(status)}" + (f": {said}" if said else ""), status)
-
-
-def signal_number(name: str) -> int:
-    return signal.Signals[f"SIG{name}"]

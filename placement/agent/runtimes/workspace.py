@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import os
 import re
@@ -24,6 +25,7 @@ from ..system.users import (
     project_account,
     project_uid,
 )
+from ..tasks import in_thread
 from ..values import Failure, Json
 from .archives import unpack
 from .artifacts import Artifacts, file_name
@@ -188,6 +190,10 @@ class Workspace:
         if self.uid is not None:
             hand_over(draft, self.uid)
         draft.rename(self.work)
+
+    def prepare_in_thread(self) -> asyncio.Future[None]:
+        _ = self.uid  # allocated first, so that no two threads allocate ids at once
+        return in_thread(self.prepare)
 
     def names(self) -> dict[str, list[str]]:
         return self.context.neighbours.names_for(self.revision)

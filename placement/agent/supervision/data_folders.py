@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..system.files import delete_trees
 from ..system.filled import Filled, has_only_folders
 from ..tasks import background, in_thread
 from ..values import Json
@@ -80,7 +81,7 @@ class DataFolders:
     async def _delete(self, name: str, known: _Known) -> None:
         try:
             self._filled.forget(name)
-            known.error = await in_thread(_delete_tree, self.root / name)
+            known.error = await in_thread(delete_trees, self.root / name)
         except OSError as error:
             known.error = str(error)
         known.deleting, known.measure_at = False, 0.0
@@ -107,11 +108,3 @@ def _disk_usage(folder: Path) -> int | None:
     # `du` still prints a total, and fails, when a running instance deletes a file meanwhile.
     words = subprocess.run(["du", "-skxH", str(folder)], capture_output=True).stdout.split()
     return int(words[0]) * 1024 if words else None
-
-
-def _delete_tree(folder: Path) -> str:
-    """Returns what went wrong. It follows no link, and enters no other file system."""
-    if os.geteuid() != 0 and not folder.is_symlink():
-        subprocess.run(["chmod", "-R", "u+rwX", str(folder)], capture_output=True)
-    done = subprocess.run(["find", str(folder), "-xdev", "-delete"], capture_output=True)
-    return done.stderr.decode(errors="replace").partition("\n")[0][:500]

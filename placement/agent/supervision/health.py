@@ -14,7 +14,7 @@ from ..runtimes.command import TAKEN, Runtime
 from ..runtimes.variables import fill
 from ..system.addresses import default_address
 from ..tasks import first
-from ..values import Attempt, Failure, Json
+from ..values import PROBLEMS, Attempt, Failure, Json
 
 LOOPBACK_ONLY = (
     "port {} is open on loopback only, and not at the host's address {}. "
@@ -132,7 +132,7 @@ class Watch:
             in_doubt = self.start.state != "ready" or self.runtime.is_behind_proxy
             if in_doubt and not self.runtime.holds_port():
                 return TAKEN.format(space.port)
-        except (Failure, OSError, ValueError) as error:
+        except PROBLEMS as error:
             return space.masker.text(str(error))
         return None
 

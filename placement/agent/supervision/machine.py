@@ -13,13 +13,13 @@ from ..runtimes.workspace import HostContext, Workspace
 from ..system.files import oldest_first
 from ..system.linux import release_memory
 from ..tasks import background, in_thread
-from ..values import Attempt, Question, Release
+from ..values import PROBLEMS, Attempt, Question, Release
 from . import past_logs
 from .data_folders import DataFolders
 from .exec_streams import run_command
 from .log_streams import LogStream
 from .releases import ReleaseRun, home_of, unfinished
-from .supervisor import PROBLEMS, Supervisor, recorded
+from .supervisor import Supervisor, recorded
 from .task_output import Running, send_task_output
 
 log = logging.getLogger("berth.agent")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hashlib
 import math
 import os
 import shlex
@@ -19,10 +18,11 @@ from ..runtimes.selection import fetch_patiently, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
 from ..system import marks
 from ..system.files import read_json, sync, write_json
+from ..system.folder import name_for
+from ..system.processes import read_status
 from ..tasks import first, in_thread
-from ..values import Failure, Json
+from ..values import PROBLEMS, Failure, Json
 from .past_logs import mask_files
-from .supervisor import PROBLEMS
 
 # Only a parent learns an exit status. This one outlives the agent, and writes it to its stdin.
 _KEEP_STATUS = '(exec "$@") </dev/null; echo $? >&0'
@@ -36,7 +36,7 @@ CANCELLED = "It was cancelled."
 
 
 def home_of(context: HostContext, release_id: str) -> Path:
-    return context.folder.releases / hashlib.sha256(release_id.encode()).hexdigest()[:32]
+    return context.folder.releases / name_for(release_id)
 
 
 class ReleaseRun:
@@ -117,8 +117,7 @@ class ReleaseRun:
         space, release = self.space, self.space.run["release"]
         timeout = await self._fetch(retrying, cancelled)
         self.home.mkdir(0o711, exist_ok=True)
-        _ = space.uid  # allotted here, so that no two threads do it at once
-        await in_thread(space.prepare)
+        await space.prepare_in_thread()
         setting, command = self.runtime.main_command(release["command"])
         # Enough of the revision to find and end the command, and none of its secrets.
         outline = {name: space.revision[name] for name in _OUTLINE if name in space.revision}
@@ -149,7 +148,7 @@ class ReleaseRun:
 
     async def _outcome(self, cancelled: Callable[[], bool]) -> Json:
         stopped_as = await self._wait(cancelled)
-        status = self._status()
+        status = read_status(self.home / "status")
         if status is not None:
             state, note = "failed" if status else "succeeded", ""
         elif stopped_as:
@@ -175,13 +174,6 @@ class ReleaseRun:
                 return "failed", f"It did not finish within {timeout:g}s."
             self.space.log.tend()
         return None
-
-    def _status(self) -> int | None:
-        try:
-            with (self.home / "status").open() as file:
-                return int(file.read(4))
-        except (OSError, ValueError):
-            return None
 
 
 def unfinished(context: HostContext) -> list[ReleaseRun]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from ..control.client import Refused
 from ..runtimes.workspace import HostContext
@@ -48,8 +48,7 @@ async def stop_in_order(
         }
         if not stateful:
             stops.update({run.home.name: run.interrupt() for run in unfinished(context)})
-        results = await asyncio.gather(*stops.values(), return_exceptions=True)
-        problems += [f"{name}: {result}" for name, result in zip(stops, results) if result]
+        problems += await _gather(stops)
     return problems
 
 
@@ -57,5 +56,9 @@ async def stop_all(context: HostContext, timeout: float | None) -> list[str]:
     """Stop what the folder's agent left running, and forget nothing. Returns what went wrong."""
     stops = {each.space.home.name: each.park(timeout) for each in recorded(context, lambda: None)}
     stops.update({run.home.name: run.interrupt() for run in unfinished(context)})
+    return await _gather(stops)
+
+
+async def _gather(stops: Mapping[str, Awaitable[None]]) -> list[str]:
     results = await asyncio.gather(*stops.values(), return_exceptions=True)
     return [f"{name}: {result}" for name, result in zip(stops, results) if result]

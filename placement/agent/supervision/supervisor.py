@@ -27,7 +27,7 @@ from ..system.files import overwrite_json, read_json, sync, sync_later, write_js
 from ..system.filled import Filled
 from ..system.linux import boot_id
 from ..tasks import background, first, in_thread
-from ..values import Attempt, Failure, Json
+from ..values import PROBLEMS, Attempt, Failure, Json
 from . import past_logs
 from .health import Unhealthy, Watch
 from .reloading import Reloader
@@ -35,8 +35,6 @@ from .reloading import Reloader
 log = logging.getLogger("berth.agent")
 _STATUS = ("launched", "stopping", "state", "active", "failures", "message", "exit", "output")
 _LISTS = ("list_version", "list_digest")  # of the process, so they count only while it runs
-# A value that cannot be used, such as a NUL in an argument, fails one start and not the agent.
-PROBLEMS = (Failure, OSError, ValueError)
 LOOK_FOR_DATA_EVERY = 0.5
 
 
@@ -189,8 +187,7 @@ class Supervisor:
         if space.is_quick_to_prepare():
             space.prepare()
         else:
-            _ = space.uid  # allotted here, so that no two threads do it at once
-            self._preparing = in_thread(space.prepare)
+            self._preparing = space.prepare_in_thread()
             await asyncio.shield(self._preparing)
         if space.data_name and not start.has_data:
             Filled(space.context.folder.data).forget(space.data_name)

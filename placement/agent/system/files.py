@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import queue
+import subprocess
 import threading
 from pathlib import Path, PurePosixPath
 
@@ -62,25 +63,19 @@ def read_json(path: Path) -> Json:
 
 
 def write_json(path: Path, value: Json, *, durable: bool = True) -> None:
-    """Whole or not at all. Even when not durable, it outlasts a crash of the agent."""
+    replace_file(path, json.dumps(value).encode(), 0o600, durable=durable)
+
+
+def replace_file(path: Path, content: bytes, mode: int = 0o644, *, durable: bool = True) -> None:
+    """Whole or not at all, even if the agent crashes. If `durable`, a power cut is safe too."""
     draft = path.with_name(f"{path.name}.new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(json.dumps(value).encode())
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        file.write(content)
     if durable:
         sync(draft)
     draft.replace(path)
     if durable:
         sync(path.parent)
-
-
-def replace_file(path: Path, content: bytes, mode: int = 0o644) -> None:
-    """Whole or not at all, even if the power is cut."""
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(mode)
-    draft.write_bytes(content)
-    sync(draft)
-    draft.replace(path)
-    sync(path.parent)
 
 
 def overwrite_json(path: Path, value: Json) -> None:
@@ -126,3 +121,15 @@ def _sync_queue() -> queue.SimpleQueue[tuple[Path, ...]]:
 
 def oldest_first(folder: Path) -> list[Path]:
     return sorted(folder.iterdir(), key=lambda path: path.lstat().st_mtime)
+
+
+def delete_trees(path: Path, *more: Path) -> str:
+    """Returns what went wrong. It follows no link, and enters no other file system.
+
+    Unlike shutil, these programs cope with a tree of any depth.
+    """
+    paths = [path, *more]
+    if os.geteuid() != 0 and (real := [each for each in paths if not each.is_symlink()]):
+        subprocess.run(["chmod", "-R", "u+rwX", *real], capture_output=True)
+    done = subprocess.run(["find", *paths, "-xdev", "-delete"], capture_output=True)
+    return done.stderr.decode(errors="replace").partition("\n")[0][:500]

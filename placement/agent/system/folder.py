@@ -8,11 +8,11 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import os
-import subprocess
 import time
 from pathlib import Path
 
 from ..values import Fatal
+from .files import delete_trees
 from .linux import boot_id
 
 
@@ -56,7 +56,7 @@ class Folder:
         os.close(self._lock)
 
     def seat(self) -> str:
-        return hashlib.sha256(os.fsencode(f"{boot_id()} {self.path}")).hexdigest()[:32]
+        return name_for(f"{boot_id()} {self.path}")
 
     def place(self) -> str:
         """Unlike the seat, it lasts across boots. A copy of the folder has another."""
@@ -69,9 +69,10 @@ class Folder:
             os.rename(path, f"{self.trash}/{os.urandom(8).hex()}")
 
     def empty_trash(self) -> None:
-        # Unlike shutil, these cope with a tree of any depth. Neither follows a link inside it.
-        paths = [str(path) for path in self.trash.iterdir()][:1000]
-        if paths and os.geteuid() != 0:
-            subprocess.run(["chmod", "-R", "u+rwX", *paths], capture_output=True)
-        if paths:
-            subprocess.run(["find", *paths, "-xdev", "-delete"], capture_output=True)
+        if paths := list(self.trash.iterdir())[:1000]:
+            delete_trees(*paths)
+
+
+def name_for(text: str) -> str:
+    """A short name that any text can be given, such as an order's id for its folder."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]

@@ -8,11 +8,13 @@ import errno
 import fcntl
 import functools
 import os
+import re
 import select
 import signal
 import termios
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 from ..values import Failure, Json
@@ -27,6 +29,7 @@ _RESET = [
     for number in (signal.Signals[f"SIG{name}"] for name in _INHERITED)
     if signal.getsignal(number) == signal.SIG_IGN
 ]
+_REALTIME = re.compile(r"RT(MIN|MAX)([+-]\d+)?")
 # Several objects may watch one process, and only the one that reaps it learns its exit status.
 # These process ids are reaped by the object that `Setting.spawn` returned.
 _spawned: set[int] = set()
@@ -257,3 +260,20 @@ async def capture(
         loop.remove_reader(source)
         os.close(source)
         os.close(sink)
+
+
+def read_status(path: Path) -> int | None:
+    """The exit status that a wrapping shell wrote to a file. None if it wrote none."""
+    try:
+        with path.open() as file:
+            return int(file.read(4))
+    except (OSError, ValueError):
+        return None
+
+
+def signal_number(name: str) -> int:
+    """From any spelling that STOPSIGNAL takes: QUIT, SIGQUIT, 3 or SIGRTMIN+3."""
+    name = name.upper().removeprefix("SIG")
+    if realtime := _REALTIME.fullmatch(name):
+        return signal.Signals[f"SIGRT{realtime[1]}"] + int(realtime[2] or 0)
+    return int(name) if name.isdigit() else getattr(signal, f"SIG{name}", signal.SIGTERM)

@@ -9,11 +9,13 @@ import hashlib
 import os
 import pwd
 import stat
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from ..values import Failure
-from . import linux, namespaces
+from . import linux, namespaces, procfs
 from .files import read_json, write_json
 
 # Ranges that neither distributions nor systemd hand out. The second is for an agent inside a
@@ -27,26 +29,37 @@ _NO_WAY = (
 )
 
 
+class Owner(NamedTuple):
+    uid: int
+    gid: int
+
+    def moved(self, by: int) -> Owner:
+        return Owner(self.uid + by, self.gid + by)
+
+
 def project_uid(register: Path, project: str) -> int:
-    """Derived from the name, so that agents on one machine agree, and recorded against clashes."""
+    return allocate_id(register, project, _project_ids())
+
+
+def allocate_id(register: Path, project: str, ids: range) -> int:
+    """Derived from the name, so that agents agree, and recorded in `register` against clashes."""
     known = read_json(register)
     if project not in known:
-        ids = WIDE if _exists(WIDE) else NARROW
-        wish = int.from_bytes(hashlib.sha256(project.encode()).digest()[:8], "big")
-        tried = (ids[(wish + step) % len(ids)] for step in range(len(ids)))
-        known[project] = next((uid for uid in tried if uid not in known.values()), None)
+        preferred = int.from_bytes(hashlib.sha256(project.encode()).digest()[:8], "big")
+        tried = (ids[(preferred + step) % len(ids)] for step in range(len(ids)))
+        known[project] = next((each for each in tried if each not in known.values()), None)
         if known[project] is None:
-            raise OSError("No user id is left for another project")
+            raise Failure("No user id is left for another project")
         write_json(register, known)
     return int(known[project])
 
 
-def _exists(ids: range) -> bool:
-    mapping = Path("/proc/self/uid_map")
-    if not mapping.exists():
-        return True
-    spans = [[int(word) for word in line.split()] for line in mapping.read_text().splitlines()]
-    return any(first <= ids.start and ids.stop <= first + count for first, _, count in spans)
+def _project_ids() -> range:
+    """`WIDE`, unless the agent is in a user namespace that lacks those ids."""
+    lines = procfs.read("/proc/self/uid_map").splitlines()
+    spans = [map(int, line.split()) for line in lines]
+    has_wide = any(first <= WIDE.start and WIDE.stop <= first + count for first, _, count in spans)
+    return WIDE if has_wide or not spans else NARROW
 
 
 def barrier(path: str) -> str | None:
@@ -63,18 +76,28 @@ def barrier(path: str) -> str | None:
 
 
 def hand_over(folder: Path, uid: int) -> None:
-    """Follows no link, and changes the top last, so that an interrupted call is repeated."""
+    """Give all that is in it to a user and that user's own group."""
     gid = uid
     if uid not in WIDE:  # which only projects have, and looking up an unknown id is slow
         with contextlib.suppress(KeyError):
             gid = pwd.getpwuid(uid).pw_gid
+    change_owners(folder, lambda _: Owner(uid, gid))
+
+
+def change_owners(folder: Path, new: Callable[[Owner], Owner]) -> None:
+    """Follows no link, and changes the top last, so that an interrupted call is repeated."""
+    names_seen: Counter[int] = Counter()
     for _, folders, files, parent in os.fwalk(folder):
         for name in folders + files:
             found = os.stat(name, dir_fd=parent, follow_symlinks=False)
-            # A file with a second name may belong somewhere else as well.
-            if stat.S_ISDIR(found.st_mode) or found.st_nlink == 1:
-                os.chown(name, uid, gid, dir_fd=parent, follow_symlinks=False)
-    os.chown(folder, uid, gid, follow_symlinks=False)
+            if found.st_nlink > 1 and not stat.S_ISDIR(found.st_mode):
+                names_seen[found.st_ino] += 1
+                if names_seen[found.st_ino] < found.st_nlink:
+                    continue  # until all its names are found here, it may belong elsewhere too
+            owner = new(Owner(found.st_uid, found.st_gid))
+            os.chown(name, *owner, dir_fd=parent, follow_symlinks=False)
+    found = folder.lstat()
+    os.chown(folder, *new(Owner(found.st_uid, found.st_gid)), follow_symlinks=False)
 
 
 class Account(NamedTuple):

@@ -12,9 +12,9 @@ import tarfile
 from collections.abc import Callable, Container, Generator, Iterator
 from pathlib import Path, PurePosixPath
 
+from ...system.users import Owner
 from ...values import Failure
 from .engine import Engine
-from .owners import Owner
 
 LONGEST_TEXT = 2**20
 _MOST_LINKS = 8

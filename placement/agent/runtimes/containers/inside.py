@@ -13,7 +13,6 @@ from ...system.usage import Group, container_cgroup
 
 CHECK_VARIABLE = "BERTH_CHECK"  # marks a check's processes, with a value for each run
 _CHECK_MARK = re.compile(f"(?:^|\0){CHECK_VARIABLE}=([^\0]*)")
-_REALTIME = re.compile(r"RT(MIN|MAX)([+-]\d+)?")
 
 
 def first_process(pid: int, container_id: str) -> Process | None:
@@ -21,14 +20,6 @@ def first_process(pid: int, container_id: str) -> Process | None:
     process = Process.find(pid)
     described = procfs.read(f"/proc/{pid}/cgroup") + procfs.read(f"/proc/{pid}/mountinfo")
     return process if process and container_id in described else None
-
-
-def signal_number(name: str) -> int:
-    """From any spelling that STOPSIGNAL takes: QUIT, SIGQUIT, 3 or SIGRTMIN+3."""
-    name = name.upper().removeprefix("SIG")
-    if realtime := _REALTIME.fullmatch(name):
-        return signal.Signals[f"SIGRT{realtime[1]}"] + int(realtime[2] or 0)
-    return int(name) if name.isdigit() else getattr(signal, f"SIG{name}", signal.SIGTERM)
 
 
 def may_signal(pid: int) -> bool:

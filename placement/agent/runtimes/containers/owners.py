@@ -2,28 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import stat
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-from ...system.files import read_json, write_json
+from ...system.users import Owner, change_owners
 from ...values import Failure
 
 RANGE_SIZE = 65_536
 # The first id of each project's range: above what /etc/subuid is given, and below `users.WIDE`.
 RANGES = range(0x6000_0000, 0x7000_0000, RANGE_SIZE)
-
-
-class Owner(NamedTuple):
-    uid: int
-    gid: int
-
-    def moved(self, by: int) -> Owner:
-        return Owner(self.uid + by, self.gid + by)
 
 
 def has_user_namespaces() -> bool:
@@ -32,19 +20,6 @@ def has_user_namespaces() -> bool:
     # An agent that is inside a user namespace itself has too few ids.
     has_all_ids = allowed and Path("/proc/self/uid_map").read_text().split()[-1] == str(2**32 - 1)
     return has_all_ids and os.geteuid() == 0
-
-
-def project_range(register: Path, project: str) -> int:
-    """Its first id. Derived from the name, so that hosts agree, and recorded against clashes."""
-    known = read_json(register)
-    if project not in known:
-        wish = int.from_bytes(hashlib.sha256(project.encode()).digest()[:8], "big")
-        tried = (RANGES[(wish + step) % len(RANGES)] for step in range(len(RANGES)))
-        known[project] = next((first for first in tried if first not in known.values()), None)
-        if known[project] is None:
-            raise Failure("No range of ids is left for another project")
-        write_json(register, known)
-    return int(known[project])
 
 
 def resolve_user(user: str, read: Callable[[str], str]) -> Owner:
@@ -82,19 +57,3 @@ def move_to_range(folder: Path, first: int) -> None:
         return id_ - former + first if former <= id_ < former + RANGE_SIZE else id_
 
     change_owners(folder, lambda owner: Owner(*map(moved, owner)))
-
-
-def change_owners(folder: Path, new: Callable[[Owner], Owner]) -> None:
-    """Follows no link, and changes the top last, so that an interrupted call is repeated."""
-    names_seen: Counter[int] = Counter()
-    for _, folders, files, parent in os.fwalk(folder):
-        for name in folders + files:
-            found = os.stat(name, dir_fd=parent, follow_symlinks=False)
-            if found.st_nlink > 1 and not stat.S_ISDIR(found.st_mode):
-                names_seen[found.st_ino] += 1
-                if names_seen[found.st_ino] < found.st_nlink:
-                    continue  # until all its names are found here, it may belong elsewhere too
-            owner = new(Owner(found.st_uid, found.st_gid))
-            os.chown(name, *owner, dir_fd=parent, follow_symlinks=False)
-    found = folder.lstat()
-    os.chown(folder, *new(Owner(found.st_uid, found.st_gid)), follow_symlinks=False)

@@ -21,9 +21,10 @@ from ...backoff import probe_delay
 from ...system import addresses, procfs
 from ...system.files import read_json, write_json
 from ...system.filled import Filled
-from ...system.processes import Process, Setting
+from ...system.processes import Process, Setting, signal_number
 from ...system.stopping import kill_side_commands
 from ...system.usage import Group
+from ...system.users import allocate_id
 from ...tasks import first, in_thread
 from ...values import Failure, Json, ending
 from ..command import UNHANDLED, Runtime
@@ -35,7 +36,7 @@ from .engine import Engine, installed_engines
 from .image_files import ImageFiles
 from .images import Image
 from .output_hook import hook_options
-from .owners import has_user_namespaces, move_to_range, project_range
+from .owners import RANGES, has_user_namespaces, move_to_range
 from .volume_guard import Layout, note_volumes, refuse_dropped_data, refuse_lost_data
 from .volumes import kept_paths, listed_paths, prepare_volumes
 
@@ -187,7 +188,7 @@ class Container(Runtime):
         return inside.processes(self.main.pid) if self.main else None
 
     async def send_signal(self, name: str) -> None:
-        number, main = inside.signal_number(name), self.main
+        number, main = signal_number(name), self.main
         if self.engine and not (main and inside.may_signal(main.pid)):
             await self.engine.call("kill", f"--signal={number}", self.name)
             return
@@ -285,9 +286,8 @@ class Container(Runtime):
         if not space.has_own_user or space.run["root"]:
             return 0
         if self.engine.is_podman and has_user_namespaces():
-            return project_range(
-                space.context.folder.path / "ranges.json", space.revision["project"]
-            )
+            register = space.context.folder.path / "ranges.json"
+            return allocate_id(register, space.revision["project"], RANGES)
         return self.engine.remapped_root
 
     def _prepare_volumes(self, first_id: int) -> None:
@@ -308,7 +308,7 @@ class Container(Runtime):
 
     def _signal(self, name: str) -> int:
         by_image = name != "KILL" and self.space.run["stop"].get("image_signal") and self.image
-        return inside.signal_number((by_image and by_image.stop_signal) or name)
+        return signal_number((by_image and by_image.stop_signal) or name)
 
     def _has_id(self) -> bool:
         return self._id_file.exists() and self._id_file.stat().st_size > 0

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from ...system.files import sync
-from ...system.users import WIDE
+from ...system.users import WIDE, Owner, change_owners
 from ...values import Failure, Json
 from .image_files import ImageFiles
 from .images import Image
-from .owners import RANGE_SIZE, RANGES, Owner, change_owners, move_to_range, resolve_user
+from .owners import RANGE_SIZE, RANGES, move_to_range, resolve_user
 
 VOLUMES = ".volumes"
 _MOUNTABLE = re.compile(r"/[^,:\x00-\x1f]+")
