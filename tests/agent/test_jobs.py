@@ -39,3 +39,17 @@ def test_a_task_ends_by_its_timeout_while_its_agent_is_dead(server, agent, tmp_p
     agent.kill()
 
     eventually(lambda: agent.pids() == [])
+
+
+def test_a_restarted_agent_reports_a_task_that_the_orders_no_longer_name(server, agent, tmp_path):
+    script = f"touch {tmp_path}/began; until [ -e {tmp_path}/end ]; do sleep 0.05; done"
+    server.release(task(script) | {"job": "backup", "task": "release-1"})
+    eventually((tmp_path / "began").exists)
+    with server.changing():
+        server.releases.clear()
+
+    agent.restart()
+
+    assert server.reports[-1].get("jobs") == {"release-1": "shop/backup"}
+    (tmp_path / "end").touch()
+    server.until(lambda report: "jobs" not in report)

@@ -79,7 +79,7 @@ class Reconciler:
             self._advance(instance)
 
     def adopt_task(self, revision: Json) -> Release:
-        """Of an earlier agent, which recorded this much. The caller ends its state `running`."""
+        """Report a task that an earlier agent began, until the caller changes its state."""
         task = Release(revision.get("task", ""), revision)
         if "job" in revision:
             self.job_tasks[task.id] = task

@@ -55,7 +55,7 @@ class LocalMachine:
         host.adopt(list(self.supervisors))
         self._survey_data()
         for run in unfinished(self.context):
-            background(run.keep_to_deadline())
+            background(self._follow_adopted(run, host.adopt_task(run.space.revision)))
         background(self._keep_tidy())
 
     def fetch(self, start: Attempt) -> None:
@@ -169,6 +169,14 @@ class LocalMachine:
         release.output = result["output"]
         self._untidy = True
         self.host.changed()
+
+    async def _follow_adopted(self, run: ReleaseRun, task: Release) -> None:
+        """A job's task is reported while it runs, even if the orders no longer name it."""
+        try:
+            await run.keep_to_deadline()
+        finally:
+            task.state = "unknown"
+            self.host.changed()
 
     async def _tail(self, start: Attempt) -> None:
         while start in self.host.tails:
