@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 
 STEADY_AFTER = 30.0  # a process that lived this long starts its backoff afresh
-EXIT_AT_ONCE = 0.1  # without a health check, a process that lives this long is ready
+READY_WITHOUT_CHECK = 0.1  # without a health check, a process that lives this long is ready
 
 
 def restart_delay(failures_in_a_row: int) -> float:

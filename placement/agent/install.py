@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from .bundle import zipapp_bytes
-from .control.identity import Options, establish
-from .patching.abilities import record_choice
+from .control.identity import Options, load_or_join
+from .patching.features import record_choice
 from .system.files import replace_file
 from .system.folder import Folder
 from .units import AGENT, INSTANCES, unit_files
@@ -42,7 +42,7 @@ async def install(
     try:
         folder.lock()
         record_choice(folder, host_commands)
-        await establish(folder, options)
+        await load_or_join(folder, options)
         replace_file(program, zipapp_bytes())
         # Not a virtual environment's Python, which may be gone tomorrow. All else is remembered.
         python = (

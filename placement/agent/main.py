@@ -12,11 +12,11 @@ import sys
 from dataclasses import replace
 
 from .arguments import parse_arguments
-from .control.identity import Identity, Options, establish, remember
+from .control.identity import Identity, Options, load_or_join, try_to_save
 from .control.session import ServerSession
 from .control.uploads import Uploads
 from .install import install
-from .patching.abilities import abilities, record_choice
+from .patching.features import patching_features, record_choice
 from .patching.patcher import Patcher
 from .runtimes.artifacts import Artifacts
 from .runtimes.workspace import HostContext
@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
     arguments = parse_arguments(argv)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     try:
-        _prepare_process(leaving_is_success=arguments.command == "run")
+        _prepare_process(signal_is_success=arguments.command == "run")
         if getattr(arguments, "join", None):
             linux.hide_argument(arguments.join)
         command = {"run": _run, "install": _install, "stop": _stop}[arguments.command]
@@ -48,7 +48,7 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _prepare_process(leaving_is_success: bool) -> None:
+def _prepare_process(signal_is_success: bool) -> None:
     try:
         if sys.platform != "linux":
             raise OSError(f"this is {sys.platform}")
@@ -59,7 +59,7 @@ def _prepare_process(leaving_is_success: bool) -> None:
         raise Fatal("The agent needs no hard limit on file locks: see `ulimit -Hx`.")
     # Leaving at any moment is as safe as crashing, so there is nothing to wind down.
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda number, _: os._exit(0 if leaving_is_success else 128 + number))
+        signal.signal(number, lambda number, _: os._exit(0 if signal_is_success else 128 + number))
     os.umask(0o022)
     linux.raise_file_limit(65_536)
     linux.share_one_heap()
@@ -86,7 +86,7 @@ def _options(arguments: argparse.Namespace) -> Options:
     )
 
 
-def _site(folder: Folder, identity: Identity) -> HostContext:
+def _host_context(folder: Folder, identity: Identity) -> HostContext:
     tls = {"insecure": identity.insecure, "ca_file": identity.ca_file}
     uploads = Uploads(identity.server, identity.credential, folder.seat())
     artifacts = Artifacts(folder.artifacts, tls, uploads)
@@ -95,23 +95,27 @@ def _site(folder: Folder, identity: Identity) -> HostContext:
 
 def _about(folder: Folder, identity: Identity) -> Json:
     about = about_agent()
-    return {**about, "features": about["features"] + abilities(folder), "machine": identity.machine}
+    return {
+        **about,
+        "features": about["features"] + patching_features(folder),
+        "machine": identity.machine,
+    }
 
 
 async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     folder.lock()
     record_choice(folder, arguments.host_commands)
-    identity = await establish(folder, _options(arguments))
+    identity = await load_or_join(folder, _options(arguments))
     writer.pid_file = folder.path / "log-writer.pid"
     cgroups.remove_abandoned()
-    context, capacity = _site(folder, identity), linux.capacity()
+    context, capacity = _host_context(folder, identity), linux.capacity()
     context.probe_targets = addresses.probe_targets(context.address)
 
     def facts(local_address: str) -> Json:
         if not identity.address_was_given and local_address != context.address:
             identity.address = context.address = local_address
             context.probe_targets = addresses.probe_targets(local_address)
-            remember(folder, identity)
+            try_to_save(folder, identity)
         return {"address": context.address, "capacity": capacity, **about}
 
     machine = LocalMachine(context)
@@ -128,8 +132,8 @@ async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     )
     if identity.has_moved(folder):
         await session.wait_for_seat()
-    identity.settle(folder)
-    remember(folder, identity)
+    identity.accept_machine(folder)
+    try_to_save(folder, identity)
     # As it is on the disk: a name that could not be saved would be another after a reboot.
     about = _about(folder, Identity.load(folder))
     patcher = Patcher(folder, identity.name, session)
@@ -155,7 +159,7 @@ async def _stop(folder: Folder, arguments: argparse.Namespace) -> None:
         return
     folder.lock()
     identity = Identity.load(folder)
-    context = _site(folder, identity)
+    context = _host_context(folder, identity)
 
     async def unlist(starts: list[Attempt]) -> None:
         session = ServerSession(

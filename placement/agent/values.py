@@ -21,10 +21,10 @@ class Failure(Exception):
 
 
 # A value that cannot be used, such as a NUL in an argument, fails one start and not the agent.
-PROBLEMS = (Failure, OSError, ValueError)
+START_ERRORS = (Failure, OSError, ValueError)
 
 
-class NotYet(Failure):
+class RetryableFailure(Failure):
     """A download that did not work, and may next time."""
 
 
@@ -50,7 +50,7 @@ class Attempt:
     message: str = ""
     exit: int | None = None
     output: str = ""
-    obstacle: str = ""  # why it cannot be stopped
+    stop_error: str = ""  # why it cannot be stopped
     # While it has a process: the lists of instances that this uses, and why it has no newer ones.
     list_version: int = 0
     list_digest: str = ""
@@ -95,7 +95,7 @@ class Patch:
         return {"id": self.id, "state": self.state, "message": self.message, "output": self.output}
 
 
-def ending(status: int | None) -> str:
+def describe_exit(status: int | None) -> str:
     """An exit status in words. That of an adopted process goes to its new parent, not to us."""
     if status is None:
         return "exited"

@@ -58,7 +58,7 @@ def test_capacity_is_the_lowest_limit_above_the_agent(tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
 
-    assert cgroups.ceilings(cgroups.places(proc=tmp_path)) == {"cpu": 1500, "memory": 1000}
+    assert cgroups.lowest_limits(cgroups.places(proc=tmp_path)) == {"cpu": 1500, "memory": 1000}
 
 
 @as_root

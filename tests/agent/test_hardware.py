@@ -34,11 +34,11 @@ def test_a_clone_with_the_same_machine_id_is_another_machine(tmp_path, monkeypat
     original = machine(tmp_path / "before", "U1", "aa")
     present = machine(tmp_path / "now", *now, virtual="02:00:00:00:00:02")
     monkeypatch.setattr(hardware, "identifiers", lambda: original)
-    identity.settle(folder)
+    identity.accept_machine(folder)
     name = identity.machine
 
     monkeypatch.setattr(hardware, "identifiers", lambda: present)
 
     assert identity.has_moved(folder) == moved
-    identity.settle(folder)
+    identity.accept_machine(folder)
     assert (identity.machine != name, identity.has_moved(folder)) == (moved, False)

@@ -50,8 +50,8 @@ def test_rotation_loses_no_line_where_the_file_system_can_cut(tmp_path, monkeypa
         writer = subprocess.Popen(["seq", "1000000"], stdout=output)
 
     while writer.poll() is None:
-        log.tend()
-    log.tend()
+        log.maintain()
+    log.maintain()
 
     kept = (tmp_path / "log.1").read_text() + log.path.read_text()
     assert kept.split() == [str(n + 1) for n in range(1_000_000)]
@@ -62,7 +62,7 @@ def test_rotation_where_it_cannot(tmp_path, monkeypatch):
     log = Log(tmp_path / "log", Masker([]))
     with log.path.open("ab", buffering=0) as output:
         output.write(bytes(direct_logs.ROTATE_AT))
-        log.tend()
+        log.maintain()
         output.write(b"after")
 
     assert (tmp_path / "log.1").stat().st_size == direct_logs.ROTATE_AT

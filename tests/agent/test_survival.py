@@ -71,7 +71,7 @@ main.main(sys.argv[1:])
         "workspace.Workspace._write_files",
         "supervisor.Supervisor._save",
         "processes.os.fork",
-        "processes.Setting.spawn",
+        "processes.Launcher.spawn",
     ],
 )
 def test_a_crash_at_any_point_of_a_start_leaves_one_copy(server, make_agent, after):

@@ -11,7 +11,7 @@ from placement.agent.runtimes.containers.volume_guard import (
     refuse_lost_data,
 )
 from placement.agent.runtimes.containers.volumes import folder_of
-from placement.agent.system.filled import Filled
+from placement.agent.system.data_records import DataRecords
 from placement.agent.values import Failure
 
 NAME, KEPT = "shop/db-1", "/var/db"
@@ -19,7 +19,7 @@ NAME, KEPT = "shop/db-1", "/var/db"
 
 @pytest.fixture
 def filled(tmp_path):
-    return Filled(tmp_path / "data")
+    return DataRecords(tmp_path / "data")
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from tests.benchmarks import (
 CEPHADM = os.environ.get("CEPHADM_ROOT")
 BENCHMARKS = {
     "engine": lambda: engine.measure(Path(CEPHADM) if CEPHADM else None),
-    "agent": lambda: agent.first_process() | agent.update() | agent.restart() | agent.requests(),
+    "agent": agent.measure,
     "placing": placing.against_kube_scheduler,
     "rolling": rolling.against_nomad,
     "operating": operating.against_nomad,

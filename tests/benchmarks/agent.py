@@ -57,7 +57,7 @@ def resident_mib(pid):
     )
 
 
-def requests(idle_seconds=10):
+def memory_and_cpu(idle_seconds=10):
     """With 20 instances, each checked every second. Any other child is the log writer."""
     with host() as (server, agent):
         deploy(server, "1", at_once=20, artifact=server.offer("extra", b"content"))
@@ -116,6 +116,10 @@ def restart():
         return {"restart_median_ms": statistics.median(waits), "restart_worst_ms": max(waits)}
 
 
+def measure():
+    return first_process() | update() | restart() | memory_and_cpu()
+
+
 if __name__ == "__main__":
-    figures = {**first_process(), **update(), **restart(), **requests()}
+    figures = measure()
     print(json.dumps({name: round(value, 2) for name, value in figures.items()}, indent=2))

@@ -50,7 +50,7 @@ class Identity:
             self.hardware, hardware.identifiers()
         )
 
-    def settle(self, folder: Folder) -> None:
+    def accept_machine(self, folder: Folder) -> None:
         """Take this place and machine for the host's own."""
         if self.has_moved(folder) or not self.machine:
             self.machine = secrets.token_hex(16)
@@ -75,7 +75,7 @@ class Options:
     ca_file: str | None
 
 
-async def establish(folder: Folder, options: Options) -> Identity:
+async def load_or_join(folder: Folder, options: Options) -> Identity:
     """The remembered identity with the options laid over it, joined if it has not yet."""
     identity = Identity.load(folder)
     if options.server and (options.server != identity.url or not identity.server_id):
@@ -91,11 +91,11 @@ async def establish(folder: Folder, options: Options) -> Identity:
         return identity
     if options.name and options.name != identity.name:
         log.warning("This folder joined as %s, so --name is ignored", identity.name)
-    remember(folder, identity)
+    try_to_save(folder, identity)
     return identity
 
 
-def remember(folder: Folder, identity: Identity) -> None:
+def try_to_save(folder: Folder, identity: Identity) -> None:
     """For changes that are not worth ending the agent over, on a full disk."""
     try:
         identity.save(folder)
@@ -107,7 +107,7 @@ async def _join(folder: Folder, identity: Identity, server: Server, options: Opt
     if not options.join:
         raise Fatal("This host has not joined yet. Give a token with --join or BERTH_JOIN_TOKEN.")
     identity.name = options.name or identity.name or socket.gethostname()
-    identity.settle(folder)
+    identity.accept_machine(folder)
     identity.credential = identity.credential or secrets.token_urlsafe(32)
     identity.save(folder)  # before asking: the server may accept it, and its answer be lost
     request = {

@@ -223,7 +223,7 @@ class Reconciler:
             "ports": start.ports and _published_ports(start),
             "active": start.active,
             "failures": start.failures,
-            "message": starts[0].obstacle or reload_error or start.message,
+            "message": starts[0].stop_error or reload_error or start.message,
             "list_version": _list_version(starts),
             "reload_failed": bool(reload_error),
             "exit": start.exit,

@@ -37,7 +37,7 @@ class Backoff:
         self.attempts += 1
         return retry_delay(self.attempts)
 
-    def over(self) -> bool:
+    def reset(self) -> bool:
         """Whether there was any."""
         if not self.attempts:
             return False
@@ -167,7 +167,7 @@ class ServerSession:
             except (LookupError, TypeError, AttributeError) as error:
                 await asyncio.sleep(backoff.delay(f"The orders are malformed: {error!r}"))
                 continue
-            if backoff.over():
+            if backoff.reset():
                 self._report_again()
             if version == seen and time.monotonic() - asked < 0.1:
                 await asyncio.sleep(retry_delay(1))  # a server that is shutting down holds nothing
@@ -184,7 +184,7 @@ class ServerSession:
             await self._changed.wait()
             try:
                 await self._report(connection)
-                backoff.over()
+                backoff.reset()
             except (OSError, Refused) as error:
                 self._sent = None
                 if not (self._finished() and backoff.attempts >= 3):
@@ -207,7 +207,7 @@ class ServerSession:
             return
         # A seat lasts for one boot, and so does this clock: a restarted agent counts on upwards.
         self._sequence = max(self._sequence + 1, time.monotonic_ns() // 1000)
-        body = _fitted({"seat": self.seat, "sequence": self._sequence, **report})
+        body = _encode_within_limit({"seat": self.seat, "sequence": self._sequence, **report})
         self._sent = report
         await self._post(connection, "report", body)
         self.reported.set()
@@ -217,7 +217,7 @@ def _encode(message: Json) -> bytes:
     return json.dumps(message, separators=(",", ":")).encode()
 
 
-def _fitted(report: Json) -> bytes:
+def _encode_within_limit(report: Json) -> bytes:
     """States matter more than texts, so those go if the server would refuse the whole."""
     body = _encode(report)
     if len(body) > REPORT_BYTES and report["releases"]:

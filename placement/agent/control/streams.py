@@ -12,11 +12,11 @@ from typing import Optional
 
 from ..backoff import retry_delay
 from ..tasks import background
-from ..values import PROBLEMS, Failure, Json
+from ..values import START_ERRORS, Failure, Json
 from .client import Connection, Refused, Server
 
 log = logging.getLogger("berth.agent")
-PATIENCE = 30.0  # seconds without the server, after which nobody can be giving input any more
+INPUT_TIMEOUT = 30.0  # seconds without the server, after which nobody can be giving input any more
 
 Post = Callable[[Connection, str, Json], Awaitable[Json]]
 Handler = Callable[["Channel"], Awaitable[Optional[int]]]  # gives an exit status
@@ -34,7 +34,7 @@ class Channel:
         self._post, self._token = post, token
         self._output, self._input = Connection(server), Connection(server)
         self._sequence = self._received = 0
-        self._turn = asyncio.Lock()
+        self._sending = asyncio.Lock()
 
     async def open(self) -> None:
         """Once this returns, the server knows that the request was taken up."""
@@ -49,7 +49,7 @@ class Channel:
 
     async def send(self, frames: list[Json], positions: Mapping[str, int] | None = None) -> None:
         """Waits while the client is behind, so that nothing is lost."""
-        async with self._turn:
+        async with self._sending:
             self._sequence += 1
             message = {"sequence": self._sequence, "frames": frames, "positions": positions or {}}
             for attempt in itertools.count(1):
@@ -64,13 +64,13 @@ class Channel:
 
     async def receive(self) -> list[Json]:
         """The client's next frames, or none after a second."""
-        answer = await self._ask(self._input, "input", {"after": self._received}, PATIENCE)
+        answer = await self._ask(self._input, "input", {"after": self._received}, INPUT_TIMEOUT)
         self._received = answer["next"]
         frames: list[Json] = answer["frames"]
         return frames
 
     async def _ask(
-        self, connection: Connection, route: str, message: Json, patience: float = float("inf")
+        self, connection: Connection, route: str, message: Json, timeout: float = float("inf")
     ) -> Json:
         began, attempts = time.monotonic(), 0
         while True:
@@ -79,7 +79,7 @@ class Channel:
             except (OSError, Refused) as error:
                 if isinstance(error, Refused) and error.status in (400, 413):
                     raise Failure(f"The server refused its output: {error}") from None
-                if time.monotonic() - began > patience:
+                if time.monotonic() - began > timeout:
                     raise Failure(f"Its host lost touch with the server: {error}") from None
                 attempts += 1
                 await asyncio.sleep(min(retry_delay(attempts), 1.0))
@@ -118,5 +118,5 @@ class Streams:
             return {"text": "Its host is simulated, or its agent is too old for this."}
         try:
             return {"status": await handler(channel)}
-        except PROBLEMS as problem:
+        except START_ERRORS as problem:
             return {"text": str(problem)}

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from ..system import linux, marks
 from ..system.files import read_json, write_json
-from ..system.processes import Process, Setting, read_status
+from ..system.processes import Launcher, Process, read_status
 from ..system.stopping import end_all
 from ..tasks import in_thread
-from ..values import Failure, Json, ending
+from ..values import Failure, Json, describe_exit
 
 OUTPUT_BYTES = 16 * 2**10
 OUTPUT_EVERY = 2.0
@@ -50,16 +50,16 @@ async def run_command(home: Path, order: Json, host: str, show: Callable[[str], 
         cause = "the host rebooted" if begun["boot"] != linux.boot_id() else "it was interrupted"
         raise Failure(f"The command's result is unknown, since {cause}. It is not run again.")
     if status:
-        raise Failure(f"The command {ending(status)}.")
+        raise Failure(f"The command {describe_exit(status)}.")
 
 
 def _spawn(home: Path, command: str, host: str, token: int) -> Process:
     # The agent's own variables may hold a join token.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("BERTH_")}
-    setting = Setting({**inherited, "BERTH_HOST": host}, "/", token)
+    launcher = Launcher({**inherited, "BERTH_HOST": host}, "/", token)
     with open(home / "output", "ab") as output, open(home / "status", "wb") as status:
         words = ["/bin/sh", "-c", _KEEP_STATUS, "host-command", command]
-        return setting.spawn(words, output.fileno(), main=True, stdin=status.fileno())
+        return launcher.spawn(words, output.fileno(), main=True, stdin=status.fileno())
 
 
 def tail_of(path: Path) -> str:

@@ -13,8 +13,8 @@ from ..system.files import oldest_first, read_json, sync, write_json
 from ..system.folder import Folder, name_for
 from ..tasks import background, in_thread
 from ..values import Failure, Json, Patch
-from .abilities import abilities
 from .command import run_command, tail_of
+from .features import patching_features
 from .reboot import reboot
 from .trial import PASSED
 from .upgrade import upgrade
@@ -73,7 +73,7 @@ class Patcher:
 
     async def _carry_out(self, patch: Patch, home: Path) -> None:
         action = patch.order["action"]
-        if NEEDS.get(action) not in abilities(self.folder):
+        if NEEDS.get(action) not in patching_features(self.folder):
             raise Failure(f"This agent refuses the order: {action}.")
         self.folder.patches.mkdir(0o700, exist_ok=True)
         home.mkdir(0o700, exist_ok=True)

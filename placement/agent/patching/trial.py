@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..system import linux
 from ..system.files import replace_file, write_json
-from ..values import ending
+from ..values import describe_exit
 
 PASSED = 42  # not 0, with which an agent also answers a request to stop
 
@@ -43,6 +43,6 @@ def _try(candidate: str, seconds: float, options: list[str], log: Path) -> str:
         except subprocess.TimeoutExpired:
             return f"did not report within {seconds:.0f}s"
     if status != PASSED:
-        return f"{ending(status)} before it had reported"
+        return f"{describe_exit(status)} before it had reported"
     log.unlink()
     return ""

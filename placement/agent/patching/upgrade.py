@@ -15,8 +15,8 @@ from pathlib import Path
 from ..bundle import program_digest
 from ..system.files import read_json, replace_file, write_json
 from ..tasks import in_thread
-from ..values import Failure, Json, ending
-from .abilities import program
+from ..values import Failure, Json, describe_exit
+from .features import program
 
 CHECK_TIMEOUT = 120.0
 # The host is unreachable after 30 s of silence, so the old agent has to be back before then.
@@ -59,5 +59,5 @@ async def _check(candidate: Path, log: Path) -> float:
         except subprocess.TimeoutExpired:
             raise Failure(f"The new agent did not load within {CHECK_TIMEOUT:g}s.") from None
     if status:
-        raise Failure(f"The new agent cannot run here: it {ending(status)}.")
+        raise Failure(f"The new agent cannot run here: it {describe_exit(status)}.")
     return time.monotonic() - began

@@ -9,15 +9,15 @@ from functools import partial
 from ..system import marks, ports, procfs
 from ..system.cgroups import Cgroup
 from ..system.masking import OUTPUT_BYTES
-from ..system.processes import Process, Setting, capture, signal_number
+from ..system.processes import Launcher, Process, capture, signal_number
 from ..system.stopping import end_all, kill_side_commands
 from ..system.usage import Group
-from ..values import Failure, Json, ending
+from ..values import Failure, Json, describe_exit
 from . import probes
 from .variables import fill_command
 from .workspace import Workspace
 
-TAKEN = "Port {} is held by another process"
+PORT_TAKEN = "Port {} is held by another process"
 UNHANDLED = "its main process has no handler for {}"
 DEFAULT_PROCESSES = 4096  # threads count too
 
@@ -36,14 +36,14 @@ class Runtime:
     async def fetch(self) -> None:
         await self.space.context.artifacts.fetch(self.space.revision)
 
-    def trace(self) -> Json:
+    def handle(self) -> Json:
         """What `adopt` needs to find it again during this boot. Empty if it does not run."""
         return self.process.record if self.process else {}
 
-    def adopt(self, trace: Json) -> bool:
+    def adopt(self, handle: Json) -> bool:
         """Whether it still runs. Its mark finds it even if the last agent left no trace."""
         kill_side_commands(self.space.token)  # checks that the last agent was waiting for
-        self.process = Process.from_record(trace) or Process.find(
+        self.process = Process.from_record(handle) or Process.find(
             marks.main_process(self.space.token)
         )
         return self.process is not None
@@ -51,7 +51,7 @@ class Runtime:
     async def start(self) -> None:
         port = self.space.port
         if port and await probes.is_listening(self.space.context.probe_targets, port):
-            raise Failure(TAKEN.format(port))
+            raise Failure(PORT_TAKEN.format(port))
         self.process = self.spawn(*self.main_command(self.space.run.get("command") or []))
 
     async def wait(self) -> Failure:
@@ -63,7 +63,7 @@ class Runtime:
             limit = self.limits().get("memory")
             within = f", of which it may use {limit / 2**20:g} MiB" if limit else ""
             return Failure(f"The process ran out of memory{within}", status)
-        return Failure(f"The process {ending(status)}", status)
+        return Failure(f"The process {describe_exit(status)}", status)
 
     async def halt(self, signal_name: str, timeout: float) -> None:
         """Returns once nothing of it is left."""
@@ -80,7 +80,7 @@ class Runtime:
     async def send_signal(self, name: str) -> None:
         """To the main process, unless that would end it."""
         number = signal_number(name)
-        if not (self.process and procfs.expects(self.process.pid, number)):
+        if not (self.process and procfs.handles_signal(self.process.pid, number)):
             raise Failure(UNHANDLED.format(name))
         self.process.signal(number)
 
@@ -98,31 +98,31 @@ class Runtime:
         port = self.space.run.get("port")
         return not isinstance(port, int) or ports.is_held_by(port, marks.marked(self.space.token))
 
-    def main_command(self, command: list[str]) -> tuple[Setting, list[str]]:
+    def main_command(self, command: list[str]) -> tuple[Launcher, list[str]]:
         """How to run the instance itself, or a release."""
         limits, resources = self.limits(), self.space.revision.get("resources") or {}
         self.cgroup.create(limits, resources.get("cpu", 0) if limits else 0)
         return self.side_command(command)
 
-    def side_command(self, command: list[str]) -> tuple[Setting, list[str]]:
+    def side_command(self, command: list[str]) -> tuple[Launcher, list[str]]:
         """How to run a check beside the instance."""
-        setting = self._side_setting()
-        return setting, fill_command(command, setting.environment)
+        launcher = self._side_launcher()
+        return launcher, fill_command(command, launcher.environment)
 
-    def client_command(self, command: list[str], term: str | None) -> tuple[Setting, list[str]]:
+    def client_command(self, command: list[str], term: str | None) -> tuple[Launcher, list[str]]:
         """How to run what a person typed, with a terminal if `term` names one."""
-        setting = self._side_setting()
-        variables = {**setting.environment, **({"TERM": term} if term else {})}
-        return replace(setting, environment=variables), command
+        launcher = self._side_launcher()
+        variables = {**launcher.environment, **({"TERM": term} if term else {})}
+        return replace(launcher, environment=variables), command
 
-    def _side_setting(self) -> Setting:
+    def _side_launcher(self) -> Launcher:
         clean_up = partial(kill_side_commands, self.space.token)
-        return replace(self.space.setting(), cgroup=self.cgroup, clean_up=clean_up)
+        return replace(self.space.launcher(), cgroup=self.cgroup, clean_up=clean_up)
 
-    def spawn(self, setting: Setting, command: list[str], stdin: int | None = None) -> Process:
+    def spawn(self, launcher: Launcher, command: list[str], stdin: int | None = None) -> Process:
         output = self.space.log.open(self.space.uid)
         try:
-            return setting.spawn(command, output, main=True, stdin=stdin)
+            return launcher.spawn(command, output, main=True, stdin=stdin)
         finally:
             os.close(output)
 
@@ -131,13 +131,15 @@ class Runtime:
         await self.succeed(*self.side_command(command), timeout=timeout, name=command[0])
 
     async def succeed(
-        self, setting: Setting, command: list[str], timeout: float, name: str
+        self, launcher: Launcher, command: list[str], timeout: float, name: str
     ) -> None:
         masker = self.space.masker
         try:
-            status, output = await capture(setting, command, timeout, OUTPUT_BYTES + masker.longest)
+            status, output = await capture(
+                launcher, command, timeout, OUTPUT_BYTES + masker.longest
+            )
         except TimeoutError as late:
             raise Failure(f"{name} {late}") from None
         if status != 0:
             said = masker.text(output).strip()[-500:]
-            raise Failure(f"{name} {ending(status)}" + (f": {said}" if said else ""), status)
+            raise Failure(f"{name} {describe_exit(status)}" + (f": {said}" if said else ""), status)

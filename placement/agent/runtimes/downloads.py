@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from ..system.files import sync
 from ..tasks import in_thread
-from ..values import Failure, Json, NotYet, ending
+from ..values import Failure, Json, RetryableFailure, describe_exit
 from . import archives
 
 # Read now, since the agent's file may be replaced or removed while it runs.
@@ -48,12 +48,12 @@ async def download_upload(artifact: Json, parts: AsyncIterator[bytes], target: P
 
 @contextlib.contextmanager
 def _partial_file(target: Path, shown: str) -> Iterator[Path]:
-    """Where to download to. Errors become `NotYet` if another try may succeed."""
+    """Where to download to. Errors become `RetryableFailure` if another try may succeed."""
     partial = target.with_name(f"{os.urandom(8).hex()}.part")
     try:
         yield partial
     except OSError as error:
-        raise NotYet(f"Cannot fetch {shown}: {error}") from None
+        raise RetryableFailure(f"Cannot fetch {shown}: {error}") from None
     except ValueError as error:
         raise Failure(f"Cannot fetch {shown}: {error}") from None
     finally:
@@ -88,7 +88,7 @@ def _save(artifact: Json, target: Path, tls: Json | None) -> str:
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()[-500:]
         problem = ValueError if done.returncode == os.EX_DATAERR else OSError
-        raise problem(said or f"the download {ending(done.returncode)}")
+        raise problem(said or f"the download {describe_exit(done.returncode)}")
     digest = hashlib.sha256()
     with target.open("rb") as file:
         while data := file.read(2**16):

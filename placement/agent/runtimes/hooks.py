@@ -12,7 +12,7 @@ from ..system import marks
 from ..system.processes import finish
 from ..system.stopping import end_all
 from ..system.usage import Group
-from ..values import Failure, Json, ending
+from ..values import Failure, Json, describe_exit
 from .command import Runtime
 from .workspace import Workspace
 
@@ -28,46 +28,46 @@ class Hooks(Runtime):
         self.running = False
         self.may_run = False  # the start hook was begun, and no stop hook has succeeded since
 
-    def trace(self) -> Json:
+    def handle(self) -> Json:
         return {"running": True} if self.running else {}
 
-    def adopt(self, trace: Json) -> bool:
+    def adopt(self, handle: Json) -> bool:
         super().adopt({})  # a start hook may still be at work
-        self.running, self.may_run = bool(trace), True
+        self.running, self.may_run = bool(handle), True
         return self.running
 
     async def start(self) -> None:
         began = time.monotonic()
-        await self._let_hook_end(self.start_period)
-        if not self.may_run or await self._complaint():
+        await self._finish_hook(self.start_period)
+        if not self.may_run or await self._check():
             self.may_run = True
             await self._run_hook("start", self.start_period)
-        while complaint := await self._complaint():
+        while failure := await self._check():
             waited = time.monotonic() - began
             if waited > self.start_period:
-                raise complaint
+                raise failure
             await asyncio.sleep(probe_delay(waited, self.interval))
         self.running = True
 
     async def wait(self) -> Failure:
         unanswered = 0  # a check that is slow, or cannot be run, does not say that it is down
         while True:
-            complaint = await self._complaint()
-            unanswered = unanswered + 1 if complaint else 0
-            if complaint and (complaint.exit is not None or unanswered >= 3):
-                return complaint
+            failure = await self._check()
+            unanswered = unanswered + 1 if failure else 0
+            if failure and (failure.exit is not None or unanswered >= 3):
+                return failure
             await asyncio.sleep(self.interval)
 
     async def halt(self, signal_name: str, timeout: float) -> None:
         """Raises `Failure` if the stop hook fails and the check still passes."""
         self.running = False
-        await self._let_hook_end(0)
+        await self._finish_hook(0)
         if not self.may_run:
             return
         try:
             await self._run_hook("stop", timeout or self.space.run["stop"]["timeout"] or 1.0)
         except Failure:
-            if not await self._complaint():
+            if not await self._check():
                 raise
         if self.space.run["hooks"].get("leftovers", "keep") != "keep":
             await end_all(self.space.token, None, signal.SIGTERM, timeout)
@@ -81,7 +81,7 @@ class Hooks(Runtime):
     def holds_port(self) -> bool:
         return True  # the check hook has vouched for it
 
-    async def _let_hook_end(self, timeout: float) -> None:
+    async def _finish_hook(self, timeout: float) -> None:
         if self.process:
             with contextlib.suppress(TimeoutError):
                 await finish(self.process, timeout)
@@ -94,9 +94,9 @@ class Hooks(Runtime):
         except TimeoutError as late:
             raise Failure(f"The {name} hook {late}") from None
         if status != 0:
-            raise Failure(f"The {name} hook {ending(status)}", status)
+            raise Failure(f"The {name} hook {describe_exit(status)}", status)
 
-    async def _complaint(self) -> Failure | None:
+    async def _check(self) -> Failure | None:
         try:
             await self.execute(self.space.run["hooks"]["check"], CHECK_TIMEOUT)
         except (Failure, OSError) as error:

@@ -157,11 +157,11 @@ async def _read_head(read: Read) -> re.Match[bytes] | None:
         if head and (not head[1].startswith(b"3") or head[0].endswith(_END_OF_HEAD)):
             break
     if head:
-        await _let_finish(read)
+        await _drain(read)
     return head
 
 
-async def _let_finish(read: Read) -> None:
+async def _drain(read: Read) -> None:
     """Hanging up in mid-answer would put a broken pipe into the instance's log at every check."""
 
     async def drain() -> None:

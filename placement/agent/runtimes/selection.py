@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable
 
 from ..backoff import retry_delay
-from ..values import NotYet
+from ..values import RetryableFailure
 from .command import Runtime
 from .containers.runtime import Container
 from .hooks import Hooks
@@ -20,12 +20,12 @@ def runtime_for(space: Workspace) -> Runtime:
     return Hooks(space) if space.run.get("hooks") else Runtime(space)
 
 
-async def fetch_patiently(runtime: Runtime, retrying: Callable[[str], bool]) -> None:
+async def fetch_with_retries(runtime: Runtime, retrying: Callable[[str], bool]) -> None:
     """`retrying` is told of each download that fails, and says whether to try again."""
     for attempt in itertools.count(2):
         try:
             return await runtime.fetch()
-        except NotYet as failure:
+        except RetryableFailure as failure:
             if not retrying(runtime.space.masker.text(str(failure))):
                 raise
         await asyncio.sleep(retry_delay(attempt))

@@ -14,14 +14,14 @@ from ..system.folder import Folder
 from ..system.logs import Log
 from ..system.masking import Masker
 from ..system.ports import NamedPorts
-from ..system.processes import Setting
+from ..system.processes import Launcher
 from ..system.users import (
     NARROW,
     WIDE,
     User,
-    barrier,
+    chown_tree,
+    closed_parent,
     existing_account,
-    hand_over,
     project_account,
     project_uid,
 )
@@ -150,7 +150,7 @@ class Workspace:
     def environment(self) -> dict[str, str]:
         return {**self._resolved("env"), **self.variables()}
 
-    def setting(self) -> Setting:
+    def launcher(self) -> Launcher:
         folders = [each for each in os.get_exec_path() if os.path.isabs(each)]
         if self.uid is None:
             user, basics = None, {k: os.environ[k] for k in _OWN_SESSION if k in os.environ}
@@ -163,7 +163,7 @@ class Workspace:
             basics = {"HOME": account.home, "USER": account.name}
             folders = [each for each in folders if _is_open(each)]
         basics.update(PATH=":".join(dict.fromkeys(folders + _SYSTEM_PATH)), LANG="C.UTF-8")
-        return Setting({**basics, **self.environment()}, str(self.work), self.token, user)
+        return Launcher({**basics, **self.environment()}, str(self.work), self.token, user)
 
     def absolute_files(self) -> dict[str, Path]:
         """Where the host has each file that a container gets at an absolute path."""
@@ -188,7 +188,7 @@ class Workspace:
         draft.mkdir(0o700)
         (self._write_container_files if self.has_own_user else self._write_files)(draft)
         if self.uid is not None:
-            hand_over(draft, self.uid)
+            chown_tree(draft, self.uid)
         draft.rename(self.work)
 
     def prepare_in_thread(self) -> asyncio.Future[None]:
@@ -220,7 +220,7 @@ class Workspace:
         owner = self.data.stat().st_uid
         # Root reads whatever its program has given to another account, so that stays as it is.
         if owner != self.uid and (self.uid is not None or owner in WIDE or owner in NARROW):
-            hand_over(self.data, self.uid or 0)
+            chown_tree(self.data, self.uid or 0)
 
     def _folders(self) -> list[Path]:
         return [each for each in (self.work, self.data) if each]
@@ -273,4 +273,4 @@ class Workspace:
 
 @functools.cache
 def _is_open(folder: str) -> bool:
-    return not barrier(os.path.join(folder, "program"))
+    return not closed_parent(os.path.join(folder, "program"))

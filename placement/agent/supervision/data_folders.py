@@ -12,8 +12,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..system.data_records import DataRecords, has_only_folders
 from ..system.files import delete_trees
-from ..system.filled import Filled, has_only_folders
 from ..tasks import background, in_thread
 from ..values import Json
 
@@ -39,19 +39,19 @@ class DataFolders:
 
     def __init__(self, root: Path, changed: Callable[[], None]) -> None:
         self.root = root
-        self._filled = Filled(root)
+        self._records = DataRecords(root)
         self._changed = changed
         self._known: dict[str, _Known] = {}
         self._measuring = False
 
-    def survey(self, in_use: Collection[str], running: Collection[str]) -> list[Json]:
+    def scan(self, in_use: Collection[str], running: Collection[str]) -> list[Json]:
         """Every folder, as a report lists it. Begins the measurements that are due."""
         names = (f"{path.parent.name}/{path.name}" for path in self.root.glob("*/*-*"))
         present = sorted(filter(_NAME.fullmatch, names), key=lambda n: (n not in in_use, n))
         before, self._known, listed = self._known, {}, []
         for name in present[:MOST_REPORTED]:
-            self._filled.observe(name, name in running)
-            if not self._filled.is_intact(name):
+            self._records.observe(name, name in running)
+            if not self._records.is_intact(name):
                 continue
             known = self._known[name] = before.get(name) or _Known(name in in_use)
             if known.in_use != (name in in_use):
@@ -67,7 +67,7 @@ class DataFolders:
     def note_use(self, name: str) -> None:
         """The time of a folder's last use is kept as its modification time."""
         # An instance may delete its last file as it stops.
-        self._filled.observe(name, running=name in self._known)
+        self._records.observe(name, running=name in self._known)
         with contextlib.suppress(OSError):
             os.utime(self.root / name)
 
@@ -80,7 +80,7 @@ class DataFolders:
 
     async def _delete(self, name: str, known: _Known) -> None:
         try:
-            self._filled.forget(name)
+            self._records.forget(name)
             known.error = await in_thread(delete_trees, self.root / name)
         except OSError as error:
             known.error = str(error)

@@ -34,9 +34,9 @@ async def run_command(channel: Channel, supervisors: Mapping[Attempt, Supervisor
     tasks: list[asyncio.Future[None]] = []
     try:
         term = terminal["name"] if terminal else None
-        setting, words = supervisor.runtime.client_command(request["command"], term)
+        launcher, words = supervisor.runtime.client_command(request["command"], term)
         stdin, stdout, stderr = console.theirs
-        process = setting.spawn(words, stdout, stdin=stdin, errors=stderr, terminal=bool(terminal))
+        process = launcher.spawn(words, stdout, stdin=stdin, errors=stderr, terminal=bool(terminal))
         try:
             console.close_theirs()
             if not (request["stdin"] or terminal):
@@ -47,8 +47,8 @@ async def run_command(channel: Channel, supervisors: Mapping[Attempt, Supervisor
             ]
             await first(_wait(process), _copy_input(channel, console))
         finally:
-            assert setting.clean_up
-            setting.clean_up(process.pid)
+            assert launcher.clean_up
+            launcher.clean_up(process.pid)
         exited.set()
         await asyncio.gather(*tasks)
     finally:

@@ -7,14 +7,14 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from ..backoff import EXIT_AT_ONCE, probe_delay
+from ..backoff import READY_WITHOUT_CHECK, probe_delay
 from ..control.server_url import is_loopback
 from ..runtimes import probes
-from ..runtimes.command import TAKEN, Runtime
+from ..runtimes.command import PORT_TAKEN, Runtime
 from ..runtimes.variables import fill
 from ..system.addresses import default_address
 from ..tasks import first
-from ..values import PROBLEMS, Attempt, Failure, Json
+from ..values import START_ERRORS, Attempt, Failure, Json
 
 LOOPBACK_ONLY = (
     "port {} is open on loopback only, and not at the host's address {}. "
@@ -34,7 +34,7 @@ class Unhealthy(Failure):
     """It runs, and must be stopped in good order before it is restarted."""
 
 
-class Watch:
+class HealthMonitor:
     def __init__(self, start: Attempt, runtime: Runtime, changed: Callable[[], None]) -> None:
         self.start = start
         self.runtime = runtime
@@ -57,19 +57,19 @@ class Watch:
     async def _follow_liveness(self, check: Json, has_passed: bool) -> Failure:
         began, misses = time.monotonic(), 0
         while True:
-            complaint, waited = await self._complaint(check), time.monotonic() - began
-            has_passed, misses = has_passed or not complaint, misses + 1 if complaint else 0
+            problem, waited = await self._check(check), time.monotonic() - began
+            has_passed, misses = has_passed or not problem, misses + 1 if problem else 0
             if misses >= check["restart_after"] and (has_passed or waited >= check["start_period"]):
                 if self.start.state == "ready":
                     self.unlisted_at = time.monotonic()
-                return Unhealthy(f"Restarted because its liveness check fails: {complaint}")
+                return Unhealthy(f"Restarted because its liveness check fails: {problem}")
             interval = check["interval"]
             await asyncio.sleep(interval if has_passed else probe_delay(waited, interval))
 
     async def _follow(self, adopted: bool) -> Failure:
         if not adopted:
-            if complaint := await self._until_started():
-                return Unhealthy(f"Not healthy within its start period: {complaint}")
+            if problem := await self._until_started():
+                return Unhealthy(f"Not healthy within its start period: {problem}")
             # Known from the first, or the leader could be taken for a standby.
             await self._check_active()
             self._set("ready")
@@ -78,15 +78,15 @@ class Watch:
     async def _until_started(self) -> str | None:
         """The last complaint, if it never passed."""
         if not self.health:
-            await asyncio.sleep(EXIT_AT_ONCE)
+            await asyncio.sleep(READY_WITHOUT_CHECK)
             return None
         began = time.monotonic()
-        while complaint := await self._complaint(self.health):
+        while problem := await self._check(self.health):
             waited = time.monotonic() - began
             if waited >= self.health["start_period"] and not self.liveness:
-                return complaint
+                return problem
             if waited > 1 and not self.start.failures:
-                self._set("starting", f"Waiting for its health check: {complaint}")
+                self._set("starting", f"Waiting for its health check: {problem}")
             await asyncio.sleep(probe_delay(waited, self.health["interval"]))
         return None
 
@@ -97,14 +97,14 @@ class Watch:
         if not at_once:
             await asyncio.sleep(self.health["interval"])
         while True:
-            complaint = await self._complaint(self.health)
-            misses = misses + 1 if complaint else 0
+            problem = await self._check(self.health)
+            misses = misses + 1 if problem else 0
             if misses == 1:
                 self.unlisted_at = time.monotonic()
             if misses >= self.health["restart_after"] and not self.liveness:
-                return Unhealthy(f"Restarted as unhealthy: {complaint}")
-            if complaint:
-                self._set("unhealthy", f"Its health check fails: {complaint}")
+                return Unhealthy(f"Restarted as unhealthy: {problem}")
+            if problem:
+                self._set("unhealthy", f"Its health check fails: {problem}")
             else:
                 self._set("ready")
             await asyncio.sleep(self.health["interval"])
@@ -117,22 +117,22 @@ class Watch:
             await self._check_active()
 
     async def _check_active(self) -> None:
-        active = self.active is not None and not await self._complaint(self.active)
+        active = self.active is not None and not await self._check(self.active)
         if active != self.start.active and self._failures == self.start.failures:
             self.start.active = active
             self.changed()
 
-    async def _complaint(self, check: Json) -> str | None:
+    async def _check(self, check: Json) -> str | None:
         space = self.runtime.space
         try:
             if check.get("command"):
                 await self.runtime.execute(check["command"], check["timeout"])
                 return None
             await first(self._probe(check), timeout=check["timeout"])
-            in_doubt = self.start.state != "ready" or self.runtime.is_behind_proxy
-            if in_doubt and not self.runtime.holds_port():
-                return TAKEN.format(space.port)
-        except PROBLEMS as error:
+            must_verify_port = self.start.state != "ready" or self.runtime.is_behind_proxy
+            if must_verify_port and not self.runtime.holds_port():
+                return PORT_TAKEN.format(space.port)
+        except START_ERRORS as error:
             return space.masker.text(str(error))
         return None
 

@@ -20,7 +20,7 @@ from ..values import Attempt, Json
 from . import past_logs
 from .supervisor import Supervisor
 
-LOOK_EVERY = 0.05
+POLL_EVERY = 0.05
 MOST_FRAMES = 2_000
 
 
@@ -56,7 +56,7 @@ class LogStream:
         await self._send_new_lines()
         await self._channel.send([], self._positions)
         while request["follow"] and (not request["instance"] or self._sources or self._running()):
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(POLL_EVERY)
             self._add_running()
             await self._send_new_lines()
 

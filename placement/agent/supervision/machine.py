@@ -8,12 +8,12 @@ from functools import partial
 
 from ..control.reconciler import Reconciler
 from ..control.streams import Handler
-from ..runtimes.selection import fetch_patiently, runtime_for
+from ..runtimes.selection import fetch_with_retries, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
 from ..system.files import oldest_first
 from ..system.linux import release_memory
 from ..tasks import background, in_thread
-from ..values import PROBLEMS, Attempt, Question, Release
+from ..values import START_ERRORS, Attempt, Question, Release
 from . import past_logs
 from .data_folders import DataFolders
 from .exec_streams import run_command
@@ -26,7 +26,7 @@ log = logging.getLogger("berth.agent")
 OK_TO_STOP_TIMEOUT = 30.0
 FINISHED_RELEASES = 200
 TAIL_EVERY = 0.5
-TIDY_EVERY = 1.0
+MAINTAIN_EVERY = 1.0
 
 
 class LocalMachine:
@@ -38,8 +38,8 @@ class LocalMachine:
         self._rank = 0
         self._releases: dict[str, Running] = {}
         self._tailed: set[Attempt] = set()
-        self._untidy = True
-        self._data = DataFolders(context.folder.data, self._survey_data)
+        self._needs_pruning = True
+        self._data = DataFolders(context.folder.data, self._scan_data)
         self.stream_handlers: dict[str, Handler] = {
             "logs": lambda channel: LogStream(channel, context.folder, self.supervisors).send(),
             "output": lambda channel: send_task_output(channel, context, self._releases),
@@ -53,10 +53,10 @@ class LocalMachine:
             self.supervisors[supervisor.start] = supervisor
             self._rank = supervisor.rank
         host.adopt(list(self.supervisors))
-        self._survey_data()
+        self._scan_data()
         for run in unfinished(self.context):
             background(self._follow_adopted(run, host.adopt_task(run.space.revision)))
-        background(self._keep_tidy())
+        background(self._keep_maintaining())
 
     def fetch(self, start: Attempt) -> None:
         if start not in self.supervisors:
@@ -87,20 +87,20 @@ class LocalMachine:
             background(self._tail(start))
 
     def delete_data(self, folder: str) -> None:
-        self._survey_data()
+        self._scan_data()
         self._data.delete(folder)
 
-    def _survey_data(self) -> None:
+    def _scan_data(self) -> None:
         using = [each for each in self.supervisors.values() if each.space.data_name]
         in_use = {str(each.space.data_name) for each in using}
         running = {str(each.space.data_name) for each in using if each.running}
         try:
             data = {
                 "root": str(self._data.root),
-                "folders": self._data.survey(in_use, running),
+                "folders": self._data.scan(in_use, running),
                 "lacking": [each.start.id for each in using if each.lacks_data()],
             }
-        except PROBLEMS as problem:
+        except START_ERRORS as problem:
             log.warning("Cannot list the data in %s: %s", self._data.root, problem)
             return
         if data != self.host.data:
@@ -110,7 +110,7 @@ class LocalMachine:
     def _fetched(self, start: Attempt) -> None:
         self.host.fetched(start)
         if start.has_data:
-            self._survey_data()
+            self._scan_data()
 
     def _ended(self, start: Attempt) -> None:
         space = self.supervisors.pop(start).space
@@ -118,12 +118,12 @@ class LocalMachine:
         if space.data_name and start.launched:
             self._data.note_use(space.data_name)
         if space.data_name:
-            self._survey_data()
+            self._scan_data()
         for successor in self.host.starts[start.instance]:
             if successor is not start and not successor.launched:
                 its_log = self.supervisors[successor].space.log
                 its_log.before = max(its_log.before, logged)
-        self._untidy = True
+        self._needs_pruning = True
         self.host.ended(start)
 
     async def _answer(self, question: Question, supervisor: Supervisor) -> None:
@@ -135,17 +135,17 @@ class LocalMachine:
         space = supervisor.space
         if question.revision:
             next_space = Workspace(self.context, space.home, question.revision, 0, "")
-            self._untidy = True
+            self._needs_pruning = True
             try:
-                await fetch_patiently(runtime_for(next_space), partial(say, "retrying"))
-            except PROBLEMS as problem:
+                await fetch_with_retries(runtime_for(next_space), partial(say, "retrying"))
+            except START_ERRORS as problem:
                 say("failed", next_space.masker.text(str(problem)))
                 return
         # What does not run has nothing to protect, and must not stand in the way of its repair.
         if question.stop and space.run.get("ok_to_stop") and supervisor.running:
             try:
                 await supervisor.runtime.execute(space.run["ok_to_stop"], OK_TO_STOP_TIMEOUT)
-            except PROBLEMS as problem:
+            except START_ERRORS as problem:
                 say("refused", space.masker.text(str(problem)))
                 return
         say("ok")
@@ -167,13 +167,13 @@ class LocalMachine:
         result = await self._releases[release.id].result
         release.state, release.exit = result["state"], result["exit"]
         release.output = result["output"]
-        self._untidy = True
+        self._needs_pruning = True
         self.host.changed()
 
     async def _follow_adopted(self, run: ReleaseRun, task: Release) -> None:
         """A job's task is reported while it runs, even if the orders no longer name it."""
         try:
-            await run.keep_to_deadline()
+            await run.enforce_deadline()
         finally:
             task.state = "unknown"
             self.host.changed()
@@ -187,14 +187,14 @@ class LocalMachine:
             await asyncio.sleep(TAIL_EVERY)
         self._tailed.remove(start)
 
-    async def _keep_tidy(self) -> None:
+    async def _keep_maintaining(self) -> None:
         while True:
-            await asyncio.sleep(TIDY_EVERY)
+            await asyncio.sleep(MAINTAIN_EVERY)
             for supervisor in self.supervisors.values():
-                supervisor.tend_log()
-            self._survey_data()
-            if self._untidy:
-                self._untidy = False
+                supervisor.maintain_log()
+            self._scan_data()
+            if self._needs_pruning:
+                self._needs_pruning = False
                 try:
                     self._prune()
                 except OSError as error:

@@ -87,7 +87,7 @@ def _write_masked(home: Path, masker: Masker) -> list[str]:
     return list(changed)
 
 
-def retire(folder: Folder, home: Path) -> None:
+def move_to_finished(folder: Folder, home: Path) -> None:
     """Of a start that is over, only the log is kept, for a while."""
     if home.exists():
         for name in set(os.listdir(home)) - {"log", "log.1", "log.times", "log.1.times"}:

@@ -14,14 +14,14 @@ from pathlib import Path
 from ..runtimes.command import Runtime
 from ..runtimes.containers.arguments import container_name
 from ..runtimes.hooks import Hooks
-from ..runtimes.selection import fetch_patiently, runtime_for
+from ..runtimes.selection import fetch_with_retries, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
 from ..system import marks
 from ..system.files import read_json, sync, write_json
 from ..system.folder import name_for
 from ..system.processes import read_status
 from ..tasks import first, in_thread
-from ..values import PROBLEMS, Failure, Json
+from ..values import START_ERRORS, Failure, Json
 from .past_logs import mask_files
 
 # Only a parent learns an exit status. This one outlives the agent, and writes it to its stdin.
@@ -30,8 +30,8 @@ _KEEP_STATUS = '(exec "$@") </dev/null; echo $? >&0'
 # that even if the agent is dead. Its arguments are the seconds, and the command that kills the job.
 _WATCHDOG = '(sleep "$1" && eval "$2") </dev/null >/dev/null 2>&1 & shift 2; '
 _END_WATCHDOG = "; kill -s KILL 0"  # with the rest of its process group
-_OUTLINE = ("project", "service", "job", "task")
-LOOK_EVERY = 0.1  # seconds, for whether it has been cancelled
+_RECORDED_FIELDS = ("project", "service", "job", "task")
+POLL_EVERY = 0.1  # seconds, for whether it has been cancelled
 CANCELLED = "It was cancelled."
 
 
@@ -59,7 +59,7 @@ class ReleaseRun:
                 self.runtime.adopt({})
             else:
                 await self._begin(retrying, cancelled)
-        except PROBLEMS as problem:
+        except START_ERRORS as problem:
             result = {
                 "state": "cancelled" if cancelled() else "failed",
                 "exit": None,
@@ -67,7 +67,7 @@ class ReleaseRun:
             }
         else:
             result = await self._outcome(cancelled)
-        with contextlib.suppress(*PROBLEMS):
+        with contextlib.suppress(*START_ERRORS):
             await self.runtime.halt("KILL", 0)
         self.space.log.close()
         if self.begun:
@@ -85,10 +85,10 @@ class ReleaseRun:
         self.runtime.adopt({})
         await self.runtime.halt("KILL", 0)
 
-    async def keep_to_deadline(self) -> None:
+    async def enforce_deadline(self) -> None:
         """For one that an earlier agent began, and that may never be asked about again."""
         self.runtime.adopt({})
-        self.space.log.tend()
+        self.space.log.maintain()
         # A little late, so that `result`, if it is waiting too, gets to tell why it ended.
         process, latest = self.runtime.process, self.begun["deadline"] + self.begun.get("grace", 0)
         if process and not await process.wait(latest + 1 - time.monotonic()):
@@ -101,12 +101,14 @@ class ReleaseRun:
 
         async def until_cancelled() -> None:
             while not cancelled():
-                await asyncio.sleep(LOOK_EVERY)
+                await asyncio.sleep(POLL_EVERY)
 
         # The server relies on this limit to know when a silent host has stopped a job.
         limit = release["timeout"] if release.get("is_job") else None
         try:
-            await first(until_cancelled(), fetch_patiently(self.runtime, retrying), timeout=limit)
+            await first(
+                until_cancelled(), fetch_with_retries(self.runtime, retrying), timeout=limit
+            )
         except TimeoutError:
             raise Failure(f"Its download did not finish within {release['timeout']:g}s.") from None
         if cancelled():
@@ -118,21 +120,23 @@ class ReleaseRun:
         timeout = await self._fetch(retrying, cancelled)
         self.home.mkdir(0o711, exist_ok=True)
         await space.prepare_in_thread()
-        setting, command = self.runtime.main_command(release["command"])
+        launcher, command = self.runtime.main_command(release["command"])
         # Enough of the revision to find and end the command, and none of its secrets.
-        outline = {name: space.revision[name] for name in _OUTLINE if name in space.revision}
+        recorded = {
+            name: space.revision[name] for name in _RECORDED_FIELDS if name in space.revision
+        }
         begun = {
             "token": space.token,
             "deadline": time.monotonic() + timeout,
             "grace": space.run["stop"]["timeout"],
-            "revision": {**outline, "run": {"image": space.run.get("image")}},
+            "revision": {**recorded, "run": {"image": space.run.get("image")}},
         }
         await in_thread(write_json, self.home / "begun.json", begun)
         await in_thread(sync, self.home.parent)
         self.begun = begun
         with open(os.open(self.home / "status", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as status:
             self.runtime.process = self.runtime.spawn(
-                setting, self._wrapped(command, timeout), status.fileno()
+                launcher, self._wrapped(command, timeout), status.fileno()
             )
 
     def _wrapped(self, command: list[str], timeout: float) -> list[str]:
@@ -154,7 +158,7 @@ class ReleaseRun:
         elif stopped_as:
             state, note = stopped_as
             stop = self.space.run["stop"]
-            with contextlib.suppress(*PROBLEMS):
+            with contextlib.suppress(*START_ERRORS):
                 await self.runtime.halt(stop["signal"], stop["timeout"])
         else:
             state, note = "unknown", "It was interrupted, and is not run again."
@@ -166,13 +170,13 @@ class ReleaseRun:
     async def _wait(self, cancelled: Callable[[], bool]) -> tuple[str, str] | None:
         """Until it has exited, or else must be stopped. Then it gives the state and the reason."""
         process, deadline = self.runtime.process, self.begun["deadline"]
-        while process and not await process.wait(min(deadline - time.monotonic(), LOOK_EVERY)):
+        while process and not await process.wait(min(deadline - time.monotonic(), POLL_EVERY)):
             if cancelled():
                 return "cancelled", CANCELLED
             if time.monotonic() >= deadline:
                 timeout = self.space.run["release"]["timeout"]
                 return "failed", f"It did not finish within {timeout:g}s."
-            self.space.log.tend()
+            self.space.log.maintain()
         return None
 
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from ..backoff import restart_delay
 from ..runtimes.command import Runtime
-from ..values import PROBLEMS, Attempt, Json
+from ..values import START_ERRORS, Attempt, Json
 
 DELAY = 2.0  # for a program without `reload` to notice the change by itself
 QUIET_ATTEMPTS = 4  # a program that has only just started may not be able to reload yet
@@ -56,7 +56,7 @@ class Reloader:
                 if digest != start.list_digest:
                     await self._reload()
                 break
-            except PROBLEMS as problem:
+            except START_ERRORS as problem:
                 if attempt > QUIET_ATTEMPTS:
                     start.reload_error = self.space.masker.text(f"Its reload fails: {problem}")
                     self._changed()

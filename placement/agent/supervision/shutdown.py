@@ -36,7 +36,7 @@ async def stop_in_order(
         if supervisor in listed:
             delay = supervisor.space.run["stop"]["delay"]
             await asyncio.sleep(unlisted_at + delay - time.monotonic())
-        await supervisor.park(timeout)
+        await supervisor.suspend(timeout)
         log.info("%s: stopped", supervisor.start.instance)
 
     problems = []
@@ -54,7 +54,9 @@ async def stop_in_order(
 
 async def stop_all(context: HostContext, timeout: float | None) -> list[str]:
     """Stop what the folder's agent left running, and forget nothing. Returns what went wrong."""
-    stops = {each.space.home.name: each.park(timeout) for each in recorded(context, lambda: None)}
+    stops = {
+        each.space.home.name: each.suspend(timeout) for each in recorded(context, lambda: None)
+    }
     stops.update({run.home.name: run.interrupt() for run in unfinished(context)})
     return await _gather(stops)
 

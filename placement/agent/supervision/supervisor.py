@@ -20,22 +20,22 @@ from typing import Any
 from ..backoff import STEADY_AFTER, restart_delay, retry_delay
 from ..runtimes.hooks import Hooks
 from ..runtimes.neighbours import Neighbour
-from ..runtimes.selection import fetch_patiently, runtime_for
+from ..runtimes.selection import fetch_with_retries, runtime_for
 from ..runtimes.workspace import HostContext, Workspace
 from ..system import marks, ports
+from ..system.data_records import DataRecords
 from ..system.files import overwrite_json, read_json, sync, sync_later, write_json
-from ..system.filled import Filled
 from ..system.linux import boot_id
 from ..tasks import background, first, in_thread
-from ..values import PROBLEMS, Attempt, Failure, Json
+from ..values import START_ERRORS, Attempt, Failure, Json
 from . import past_logs
-from .health import Unhealthy, Watch
+from .health import HealthMonitor, Unhealthy
 from .reloading import Reloader
 
 log = logging.getLogger("berth.agent")
 _STATUS = ("launched", "stopping", "state", "active", "failures", "message", "exit", "output")
 _LISTS = ("list_version", "list_digest")  # of the process, so they count only while it runs
-LOOK_FOR_DATA_EVERY = 0.5
+POLL_DATA_EVERY = 0.5
 
 
 class Supervisor:
@@ -45,7 +45,7 @@ class Supervisor:
         start.ports = space.ports.numbers
         self.rank = rank  # orders the starts of an instance
         self.runtime = runtime_for(space)
-        self._reloader = Reloader(start, self.runtime, self._note)
+        self._reloader = Reloader(start, self.runtime, self._publish)
         self._changed = changed
         self.running = False
         self._was_listed = False
@@ -92,22 +92,22 @@ class Supervisor:
         if start.port and space.run.get("port") == "auto":
             self._claim = ports.claim(start.port)
         same_boot = status.get("boot") == boot_id()
-        trace = status["trace"] if same_boot else {}
+        handle = status["trace"] if same_boot else {}
         hooks = isinstance(self.runtime, Hooks)
         if start.launched or not hooks:
-            self.running = self.runtime.adopt(trace)
+            self.running = self.runtime.adopt(handle)
         start.launched = start.launched or self.running
         self._was_listed = self.running
-        if not (self.running and trace and start.state in ("ready", "unhealthy")):
+        if not (self.running and handle and start.state in ("ready", "unhealthy")):
             start.state, start.active = "starting", False
         if self.running:
             for name in _LISTS:
                 setattr(start, name, status.get(name, getattr(start, name)))
             self._tell_neighbours()
-            space.log.tend()
+            space.log.maintain()
             return
-        self._needs_halt = start.launched and (bool(trace) or not hooks)
-        if trace and not start.stopping:
+        self._needs_halt = start.launched and (bool(handle) or not hooks)
+        if handle and not start.stopping:
             self._fail(Failure("The process exited while the agent was away"))
         if not same_boot and not hooks:
             with contextlib.suppress(OSError):
@@ -119,7 +119,7 @@ class Supervisor:
                 try:
                     await self._prepare()
                     break
-                except PROBLEMS as problem:
+                except START_ERRORS as problem:
                     self._fail(problem)
                 await asyncio.sleep(restart_delay(attempt))
             self.start.state = "starting"
@@ -152,7 +152,7 @@ class Supervisor:
             except OSError as error:
                 log.warning("%s: cannot record its new revision: %s", self.start.instance, error)
 
-    async def park(self, timeout: float | None) -> None:
+    async def suspend(self, timeout: float | None) -> None:
         """Stop it, and leave it recorded as if it had not begun yet."""
         self.running = False
         self.start.state, self.start.active = "starting", False
@@ -160,8 +160,8 @@ class Supervisor:
         stop = self.space.run["stop"]
         await self.runtime.halt(stop["signal"], stop["timeout"] if timeout is None else timeout)
 
-    def tend_log(self) -> None:
-        self.space.log.tend()
+    def maintain_log(self) -> None:
+        self.space.log.maintain()
         if self.space.log.before != self._saved_log_start:
             self._save()
 
@@ -180,7 +180,7 @@ class Supervisor:
             space.home.mkdir(0o711, exist_ok=True)
             self._record(durable=False)
         if not space.work.exists():
-            await fetch_patiently(self.runtime, partial(self._may_fetch_again, time.monotonic()))
+            await fetch_with_retries(self.runtime, partial(self._may_fetch_again, time.monotonic()))
             if not start.failures:
                 start.message = ""
         await self._wait_for_data()
@@ -190,23 +190,25 @@ class Supervisor:
             self._preparing = space.prepare_in_thread()
             await asyncio.shield(self._preparing)
         if space.data_name and not start.has_data:
-            Filled(space.context.folder.data).forget(space.data_name)
+            DataRecords(space.context.folder.data).forget(space.data_name)
             start.has_data = True
 
     def lacks_data(self) -> bool:
         name = self.space.data_name if self.start.has_data else None
-        return bool(name) and not Filled(self.space.context.folder.data).is_intact(str(name))
+        return bool(name) and not DataRecords(self.space.context.folder.data).is_intact(str(name))
 
     async def _wait_for_data(self) -> None:
         """Waiting is no failure of the revision, so it causes no rollback."""
         if not self.lacks_data():
             return
         self.start.state = "starting"
-        self._say(f"Its data folder {self.space.data} is gone, and it does not start without it.")
+        self._set_message(
+            f"Its data folder {self.space.data} is gone, and it does not start without it."
+        )
         log.warning("%s: %s", self.start.instance, self.start.message)
         while self.lacks_data():
-            await asyncio.sleep(LOOK_FOR_DATA_EVERY)
-        self._say("")
+            await asyncio.sleep(POLL_DATA_EVERY)
+        self._set_message("")
 
     async def _keep_running(self) -> None:
         in_a_row = 0
@@ -214,20 +216,23 @@ class Supervisor:
             await self._halt(gently=False)
             past_logs.note_exit(self.space.log)
         while True:
-            began, watch = time.monotonic(), Watch(self.start, self.runtime, self._note)
+            began, monitor = (
+                time.monotonic(),
+                HealthMonitor(self.start, self.runtime, self._publish),
+            )
             try:
                 if not self.running:
                     await self._begin()
                 problem: Exception = await first(
-                    self.runtime.wait(), watch.until_unhealthy(), self._reloader.follow()
+                    self.runtime.wait(), monitor.until_unhealthy(), self._reloader.follow()
                 )
-            except PROBLEMS as error:
+            except START_ERRORS as error:
                 problem = error
             self._fail(problem)
             in_a_row = 1 if time.monotonic() - began > STEADY_AFTER else in_a_row + 1
-            if isinstance(problem, Unhealthy) and watch.unlisted_at:
+            if isinstance(problem, Unhealthy) and monitor.unlisted_at:
                 delay = self.space.run["stop"]["delay"]
-                await asyncio.sleep(watch.unlisted_at + delay - time.monotonic())
+                await asyncio.sleep(monitor.unlisted_at + delay - time.monotonic())
             await self._halt(gently=isinstance(problem, Unhealthy))
             past_logs.note_exit(self.space.log)
             await asyncio.sleep(restart_delay(in_a_row))
@@ -240,21 +245,21 @@ class Supervisor:
             self._preparing = in_thread(self.space.take_over_data)
             await asyncio.shield(self._preparing)
         if self.start.failures:
-            await self._leave_taken_ports()
+            await self._replace_taken_ports()
         self.start.state = "starting"
         self._reloader.before_start()
         self._save()
         await self.runtime.start()
         self.running = True
-        self._note()
+        self._publish()
         log.info("%s: started revision %s", self.start.instance, self.start.revision["number"])
 
-    async def _leave_taken_ports(self) -> None:
+    async def _replace_taken_ports(self) -> None:
         """Nothing of this start runs, so whatever holds one of its ports now is another program."""
         start, space = self.start, self.space
         if space.run.get("hooks"):  # what they manage may be the one that listens
             return
-        changed = space.ports.leave_taken(space.run.get("ports") or {})
+        changed = space.ports.replace_taken(space.run.get("ports") or {})
         if space.run.get("port") == "auto" and start.port and not ports.can_listen(start.port):
             changed, old_claim = True, self._claim
             start.port, self._claim = ports.allocate()
@@ -275,12 +280,12 @@ class Supervisor:
             try:
                 await self.runtime.halt(*how)
                 break
-            except PROBLEMS as problem:
-                self.start.obstacle = self.space.masker.text(f"Cannot stop it: {problem}")
+            except START_ERRORS as problem:
+                self.start.stop_error = self.space.masker.text(f"Cannot stop it: {problem}")
                 self._changed()
             await asyncio.sleep(retry_delay(attempt))
         self.running = self._was_listed = False
-        self.start.obstacle = ""
+        self.start.stop_error = ""
         if self.start.list_digest:
             self._reloader.after_exit()
             self._changed()
@@ -299,7 +304,7 @@ class Supervisor:
             # A stateful instance that is said to be gone must not come back after a power cut.
             if self.start.revision.get("stateful"):
                 await asyncio.wait([background(in_thread(sync, home))])
-            past_logs.retire(folder, home)
+            past_logs.move_to_finished(folder, home)
             sync_later(folder.finished / home.name)
             background(past_logs.keep(folder.finished / home.name, self.start, self.space.masker))
         except OSError as error:
@@ -312,18 +317,18 @@ class Supervisor:
         start.message = self.space.masker.text(str(problem))
         start.exit, start.output = getattr(problem, "exit", None), self.space.log.output()
         log.warning("%s: %s", start.instance, start.message)
-        self._note()
+        self._publish()
 
     def _may_fetch_again(self, began: float, problem: str) -> bool:
-        self._say(problem)
+        self._set_message(problem)
         timeout = self.start.fetch_timeout
         return timeout is None or time.monotonic() < began + timeout
 
-    def _say(self, message: str) -> None:
+    def _set_message(self, message: str) -> None:
         self.start.message = self.space.masker.text(message)
         self._changed()
 
-    def _note(self) -> None:
+    def _publish(self) -> None:
         self._was_listed = self._was_listed or self.start.state == "ready"
         self._save()
         self._tell_neighbours()
@@ -349,7 +354,7 @@ class Supervisor:
     def _save(self) -> None:
         status = {name: getattr(self.start, name) for name in _STATUS + _LISTS}
         alive = self.running and self.start.state != "failed"
-        status.update(trace=self.runtime.trace() if alive else {})
+        status.update(trace=self.runtime.handle() if alive else {})
         status.update(boot=boot_id(), logged=self.space.log.before, has_data=self.start.has_data)
         self._saved_log_start = self.space.log.before
         with contextlib.suppress(OSError):
@@ -364,5 +369,5 @@ def recorded(context: HostContext, changed: Callable[[], None]) -> list[Supervis
             supervisors.append(supervisor)
         else:
             with contextlib.suppress(OSError):
-                past_logs.retire(context.folder, home)
+                past_logs.move_to_finished(context.folder, home)
     return sorted(supervisors, key=lambda supervisor: supervisor.rank)

@@ -13,7 +13,7 @@ from ..system.files import read_json
 from ..system.log_reader import LogReader
 from ..system.masking import Masker
 from ..values import Failure, Json
-from .log_streams import LOOK_EVERY
+from .log_streams import POLL_EVERY
 from .releases import home_of
 
 
@@ -55,4 +55,4 @@ async def _send_output(
             await channel.send_bytes("stdout", data, {home.name: sent})
         if final or not finished:
             return
-        await asyncio.wait([finished], timeout=LOOK_EVERY)
+        await asyncio.wait([finished], timeout=POLL_EVERY)

@@ -48,13 +48,13 @@ def places(cgroup: str | None = None, proc: Path = Path("/proc/self")) -> dict[s
     return found
 
 
-def ceilings(within: dict[str, Place]) -> dict[str, int]:
+def lowest_limits(within: dict[str, Place]) -> dict[str, int]:
     """The lowest limits on cpu, in thousandths, and on memory, from there up to the root."""
     found: dict[str, list[int]] = {"cpu": [], "memory": []}
-    for path in _upwards(within.get("memory")):
+    for path in _ancestors(within.get("memory")):
         limit = read(path / "memory.max") or read(path / "memory.limit_in_bytes")
         found["memory"] += [int(limit)] if limit.isdigit() else []
-    for path in _upwards(within.get("cpu")):
+    for path in _ancestors(within.get("cpu")):
         quota, period = read(path / "cpu.max").split() or (
             read(path / "cpu.cfs_quota_us"),
             read(path / "cpu.cfs_period_us"),
@@ -63,7 +63,7 @@ def ceilings(within: dict[str, Place]) -> dict[str, int]:
     return {name: min(limits) for name, limits in found.items() if limits}
 
 
-def _upwards(place: Place | None) -> Iterator[Path]:
+def _ancestors(place: Place | None) -> Iterator[Path]:
     if place:
         paths = (place.path, *place.path.parents)
         yield from (each for each in paths if each.is_relative_to(place.mount))

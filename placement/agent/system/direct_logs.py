@@ -37,7 +37,7 @@ class DirectLog:
             self._reserved = 0
         return gone
 
-    def tend(self) -> int:
+    def maintain(self) -> int:
         gone = self.emptied()
         with contextlib.suppress(OSError), self.path.open("r+b", buffering=0) as file:
             if self._size >= ROTATE_AT:

@@ -30,7 +30,7 @@ class Folder:
         self.finished = self.path / "finished"
         self.trash = self.path / "trash"
 
-    def lock(self, patience: float = 2.0) -> None:
+    def lock(self, timeout: float = 2.0) -> None:
         """Hold the folder until `unlock`, or until this process ends.
 
         A child keeps the lock until it executes its program. So whoever gets it next sees every
@@ -38,7 +38,7 @@ class Folder:
         """
         self.path.mkdir(0o711, parents=True, exist_ok=True)
         self._lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while True:
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

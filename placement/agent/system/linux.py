@@ -112,8 +112,8 @@ def capacity() -> Json:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     found = {"cpu": len(os.sched_getaffinity(0)) * 1000, "memory": memory}
     for within in (cgroups.places(), cgroups.parents()):
-        for name, ceiling in cgroups.ceilings(within).items():
-            found[name] = min(found[name], ceiling)
+        for name, limit in cgroups.lowest_limits(within).items():
+            found[name] = min(found[name], limit)
     return {**found, "instances": MOST_INSTANCES}
 
 

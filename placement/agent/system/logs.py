@@ -41,8 +41,8 @@ class Log:
         pipe = self.path.with_name(PIPE)
         with contextlib.suppress(FileExistsError):
             os.mkfifo(pipe, 0o600)
-        self._set_aside("log", RESERVE)
-        self._set_aside("log.times", RESERVE // 64)
+        self._reserve_space("log", RESERVE)
+        self._reserve_space("log.times", RESERVE // 64)
         # Opened for reading too, so that no write fails while the log writer is being replaced.
         descriptor = os.open(pipe, os.O_RDWR)
         try:
@@ -64,13 +64,13 @@ class Log:
             self._source = None
             writer.forget(self.path.parent)
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Called every second while the instance runs."""
         with contextlib.suppress(OSError):
             if self._piped():
                 writer.serve(self.path.parent)
             else:
-                self.before += self._direct.tend()
+                self.before += self._direct.maintain()
 
     def size(self) -> int:
         with self._up_to_date():
@@ -111,7 +111,7 @@ class Log:
         times = {"times": list(self._times)} if self._times else {}
         return {"end": self._end, "text": self._text, **times}
 
-    def _set_aside(self, name: str, length: int) -> None:
+    def _reserve_space(self, name: str, length: int) -> None:
         """On a full disk, this is the space that the log uses over and over."""
         file = os.open(self.path.with_name(name), os.O_WRONLY | os.O_CREAT, 0o600)
         with contextlib.suppress(OSError):

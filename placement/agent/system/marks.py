@@ -58,7 +58,7 @@ def marked(token: int) -> list[int]:
     return [pid for (pid, _), mark in _scan().items() if mark >> _PID_BITS == token]
 
 
-def suspects(wanted: Callable[[int], bool]) -> set[tuple[int, int]]:
+def candidates(wanted: Callable[[int], bool]) -> set[tuple[int, int]]:
     """The marked, and those that ended unread: each an id, with what tells it from later owners."""
     return {key for key, mark in _scan().items() if mark == _GONE or wanted(mark)}
 

@@ -51,7 +51,7 @@ class NamedPorts:
             else:
                 self.numbers[name] = wanted[name]["port"]
 
-    def leave_taken(self, wanted: Json) -> bool:
+    def replace_taken(self, wanted: Json) -> bool:
         """Choose again for each `auto` port that a program holds. Returns whether there was one."""
         taken = [
             name

@@ -20,7 +20,7 @@ from typing import NoReturn
 from ..values import Failure, Json
 from . import linux, marks, procfs
 from .cgroups import Cgroup
-from .users import User, barrier
+from .users import User, closed_parent
 
 # A program inherits the signals that its parent ignores: Python's, a shell's or nohup's.
 _INHERITED = ("PIPE", "XFSZ", "INT", "QUIT", "HUP", "TERM", "USR1", "USR2")
@@ -31,7 +31,7 @@ _RESET = [
 ]
 _REALTIME = re.compile(r"RT(MIN|MAX)([+-]\d+)?")
 # Several objects may watch one process, and only the one that reaps it learns its exit status.
-# These process ids are reaped by the object that `Setting.spawn` returned.
+# These process ids are reaped by the object that `Launcher.spawn` returned.
 _spawned: set[int] = set()
 
 
@@ -104,7 +104,7 @@ class Process:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Launcher:
     """Where, as whom and with what a command runs."""
 
     environment: dict[str, str]
@@ -132,24 +132,24 @@ class Setting:
             programs = [
                 os.path.join(each, command[0]) for each in os.get_exec_path(self.environment)
             ]
-        complaints, complain = os.pipe()
-        with open(complaints, "rb", buffering=0) as pipe:
+        reader, writer = os.pipe()
+        with open(reader, "rb", buffering=0) as pipe:
             try:
                 pid = os.fork()
                 if pid == 0:
                     self._execute(
                         programs,
                         command,
-                        (stdin, output, errors or output, complain),
+                        (stdin, output, errors or output, writer),
                         main,
                         terminal,
                     )
             finally:
-                os.close(complain)
-            complaint = pipe.read(4096) if _readable(complaints, 10.0) else b"it hung"
+                os.close(writer)
+            error_text = pipe.read(4096) if _readable(reader, 10.0) else b"it hung"
         try:
-            if complaint:
-                cause = complaint.decode(errors="replace") + self._hint(command[0])
+            if error_text:
+                cause = error_text.decode(errors="replace") + self._hint(command[0])
                 raise Failure(f"Cannot run {command[0]}: {cause}")
             return Process(pid, is_spawned=True)
         except (Failure, OSError):
@@ -165,7 +165,7 @@ class Setting:
         main: bool,
         terminal: bool,
     ) -> NoReturn:
-        stdin, output, errors, complain = files
+        stdin, output, errors, writer = files
         try:
             os.setsid()
             marks.mark_self(self.token, main=main, side=not main and bool(self.clean_up))
@@ -184,7 +184,7 @@ class Setting:
                 os.chdir(self.folder)
             _execute_first(programs, command, self.environment)
         except BaseException as error:
-            os.write(complain, str(getattr(error, "strerror", None) or error).encode())
+            os.write(writer, str(getattr(error, "strerror", None) or error).encode())
         finally:
             os._exit(127)
 
@@ -194,7 +194,7 @@ class Setting:
             return ""
         for path in (os.path.join(folder, name) for folder in os.get_exec_path()):
             if os.path.isfile(path):
-                closed = barrier(path)
+                closed = closed_parent(path)
                 where = f", who may not enter {closed}" if closed else ""
                 return (
                     f". It runs as the user {self.user.uid}{where}. Install it where "
@@ -232,7 +232,7 @@ async def finish(process: Process, timeout: float) -> int | None:
 
 
 async def capture(
-    setting: Setting, command: list[str], timeout: float, keep: int
+    launcher: Launcher, command: list[str], timeout: float, keep: int
 ) -> tuple[int | None, bytes]:
     """A command's exit status and the last bytes of its output. Works on a full disk."""
     loop, output = asyncio.get_running_loop(), bytearray()
@@ -245,15 +245,15 @@ async def capture(
             del output[:-keep]
 
     try:
-        if setting.user:
-            os.fchown(sink, setting.user.uid, -1)  # so that it may open /dev/stdout
+        if launcher.user:
+            os.fchown(sink, launcher.user.uid, -1)  # so that it may open /dev/stdout
         loop.add_reader(source, read)
-        process = setting.spawn(command, sink)
+        process = launcher.spawn(command, sink)
         try:
             status = await finish(process, timeout)
         finally:
-            if setting.clean_up:
-                setting.clean_up(process.pid)
+            if launcher.clean_up:
+                launcher.clean_up(process.pid)
         read()
         return status, bytes(output)
     finally:

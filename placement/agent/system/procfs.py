@@ -83,7 +83,7 @@ def _is_loopback(digits: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def expects(pid: int, number: int) -> bool:
+def handles_signal(pid: int, number: int) -> bool:
     """Whether it handles, blocks or ignores the signal, or waits for signals as tini does."""
     for _ in range(3):  # it shows no blocked signals while it waits, and no wait while it runs
         fields = status(pid)

@@ -92,13 +92,13 @@ def _marked(wanted: Callable[[int], bool]) -> list[Process]:
     """One that ends during a search may have forked first, so the search is then repeated."""
     cleared: set[tuple[int, int]] = set()
     for _ in range(_SEARCHES):
-        suspects = marks.suspects(wanted) - cleared
-        found = (Process.find(pid) for pid, _ in suspects if wanted(marks.mark_of(pid)))
+        candidates = marks.candidates(wanted) - cleared
+        found = (Process.find(pid) for pid, _ in candidates if wanted(marks.mark_of(pid)))
         # Checked again now that the pidfd pins which process is meant.
         alive = [each for each in found if each and wanted(marks.mark_of(each.pid))]
-        if alive or not suspects:
+        if alive or not candidates:
             return alive
-        cleared |= suspects
+        cleared |= candidates
     return []
 
 

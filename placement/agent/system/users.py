@@ -23,7 +23,7 @@ from .files import read_json, write_json
 WIDE = range(0x7000_0000, 0x7FFE_0000)
 NARROW = range(60_706, 61_184)
 
-_NO_WAY = (
+_CANNOT_MOUNT = (
     "berth: only relative paths will work here. This project's user may not enter {}, and the "
     "agent may not mount a way through. Give the agent a --data folder elsewhere.\n"
 )
@@ -62,7 +62,7 @@ def _project_ids() -> range:
     return WIDE if has_wide or not spans else NARROW
 
 
-def barrier(path: str) -> str | None:
+def closed_parent(path: str) -> str | None:
     """The outermost folder above a path that a project's user may not pass through."""
     parent = "/"
     for name in os.path.realpath(path).split("/")[:-1]:
@@ -75,7 +75,7 @@ def barrier(path: str) -> str | None:
     return None
 
 
-def hand_over(folder: Path, uid: int) -> None:
+def chown_tree(folder: Path, uid: int) -> None:
     """Give all that is in it to a user and that user's own group."""
     gid = uid
     if uid not in WIDE:  # which only projects have, and looking up an unknown id is slow
@@ -143,7 +143,7 @@ class User:
     def __init__(self, account: Account, folders: list[str]) -> None:
         self.account = account
         self.uid = account.uid
-        self._blocked = {folder: found for folder in folders if (found := barrier(folder))}
+        self._blocked = {folder: found for folder in folders if (found := closed_parent(folder))}
 
     def become(self, folder: str) -> None:
         """Runs in the child, between fork and exec."""
@@ -161,7 +161,7 @@ class User:
             linux.unshare_mounts()
         except OSError:
             if self._blocked:
-                os.write(2, os.fsencode(_NO_WAY.format(next(iter(self._blocked.values())))))
+                os.write(2, os.fsencode(_CANNOT_MOUNT.format(next(iter(self._blocked.values())))))
             return
         namespaces.show_only(self._blocked)
         if self.account.listed:

@@ -19,7 +19,7 @@ from .volumes import folder_of, kept_paths
 UNNEEDED_CAPABILITIES = ("AUDIT_WRITE", "MKNOD", "NET_RAW", "SETFCAP")
 LEAST_MEMORY = 6 * 2**20  # Docker refuses a lower limit, since the container could not start
 # Variables that would steer the engine itself, which runs as the agent's user.
-_STEERING = re.compile(
+_ENGINE_VARIABLE = re.compile(
     r"_|(LD|XDG|DOCKER|PODMAN|BUILDAH|STORAGE|REGISTRY|REGISTRIES|SSL|SSH|DBUS|GCONV|GLIBC|BASH)_"
     r"|CONTAINERS?_|CONMON|CNI_|NETAVARK|GO[A-Z]+$|(PATH|HOME|TMPDIR|ENV|LOCPATH)$|.*_PROXY$",
     re.IGNORECASE,
@@ -38,7 +38,7 @@ def split_environment(environment: dict[str, str]) -> tuple[str, dict[str, str]]
         for name, value in environment.items()
         if "\n" in value or "\r" in value or len(value) > 15_000
     }
-    for name in filter(_STEERING.match, inherited):
+    for name in filter(_ENGINE_VARIABLE.match, inherited):
         raise Failure(f"For an image, {name} must be one short line")
     lines = [f"{name}={value}\n" for name, value in environment.items() if name not in inherited]
     return "".join(lines), inherited

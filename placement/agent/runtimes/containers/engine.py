@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ...system.files import read_json, write_json
 from ...tasks import in_thread
-from ...values import Failure, Json, NotYet, ending
+from ...values import Failure, Json, RetryableFailure, describe_exit
 
 TIMEOUT = 120.0
 # These say which daemon or store the program talks to, so they are part of the choice.
@@ -65,7 +65,7 @@ class Engine:
             raise Failure(f"{what} did not finish within {timeout:g}s") from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()[-500:]
-            raise Failure(f"{what} {ending(done.returncode)}: {said}")
+            raise Failure(f"{what} {describe_exit(done.returncode)}: {said}")
         return done.stdout.decode(errors="replace")
 
     async def call(self, *arguments: str) -> str:
@@ -98,14 +98,14 @@ def installed_engines() -> list[Engine]:
 
 def choose_engine(record: Path) -> Engine:
     """For new containers. The host keeps its first choice when another engine is installed."""
-    wish, engines = os.environ.get("BERTH_CONTAINER_ENGINE"), installed_engines()
-    if not engines or (wish and not shutil.which(wish)):
-        raise Failure(f"This host cannot run images: it has no {wish or 'podman or docker'}")
+    preferred, engines = os.environ.get("BERTH_CONTAINER_ENGINE"), installed_engines()
+    if not engines or (preferred and not shutil.which(preferred)):
+        raise Failure(f"This host cannot run images: it has no {preferred or 'podman or docker'}")
     known = read_json(record).get("program")
     engine = engines[0]
-    if not wish and known and os.path.exists(known):
+    if not preferred and known and os.path.exists(known):
         engine = Engine(known, engine.location)
-    elif not wish and len(engines) > 1 and _only_docker_is_in_use(*engines):
+    elif not preferred and len(engines) > 1 and _only_docker_is_in_use(*engines):
         engine = engines[1]
     # Some distributions install podman under the name of docker.
     engine.is_podman = "podman" in engine.run("--version").lower()
@@ -131,7 +131,7 @@ def _remapped_root(docker: Engine) -> int:
         if info.get("ServerErrors"):
             raise Failure(info["ServerErrors"][0])
     except Failure as failure:
-        raise NotYet(f"Docker does not answer: {failure}") from None
+        raise RetryableFailure(f"Docker does not answer: {failure}") from None
     if "name=userns" not in (info.get("SecurityOptions") or ()):
         return 0
     # Docker then keeps its data in a folder that is named UID.GID.

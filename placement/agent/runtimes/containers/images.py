@@ -21,7 +21,7 @@ from ...control.digests import Digests
 from ...system.files import read_json, write_json
 from ...system.folder import Folder
 from ...tasks import in_thread
-from ...values import Failure, Json, NotYet
+from ...values import Failure, Json, RetryableFailure
 from .engine import Engine, choose_engine
 
 log = logging.getLogger("berth.agent")
@@ -146,7 +146,7 @@ class Images:
         digest, pins = name.partition("@")[2], "pin" in revision
         try:
             local = await engine.inspect("image", name)
-            if local and not digest and await self._is_a_namesake(engine, name, local):
+            if local and not digest and await self._is_from_another_registry(engine, name, local):
                 return await self._get(engine, on_docker_hub(name), revision)
             is_built_here = local and not digest and _is_built_here(local, name)
             if local and not is_built_here and revision["run"].get("registry_login"):
@@ -163,15 +163,15 @@ class Images:
                 return Image.inspected(local)
             found = await engine.inspect("image", pulled)
         except Failure as failure:
-            raise NotYet(f"Cannot pull {name}: {failure}") from None
+            raise RetryableFailure(f"Cannot pull {name}: {failure}") from None
         if not found:
-            raise NotYet(f"{name} was removed as soon as it was pulled")
+            raise RetryableFailure(f"{name} was removed as soon as it was pulled")
         image = Image.inspected(found, digest or _digest_of(found, pulled))
         if before is not None:
-            self._note(engine, image, pulled, is_new=image.id not in before)
+            self._register_pull(engine, image, pulled, is_new=image.id not in before)
         return image
 
-    async def _is_a_namesake(self, engine: Engine, name: str, local: Json) -> bool:
+    async def _is_from_another_registry(self, engine: Engine, name: str, local: Json) -> bool:
         """For `app:1`, podman finds and pulls `other.example/app:1` if the host has that image.
 
         Another service may have brought it, from a registry that the host's settings do not name.
@@ -236,7 +236,7 @@ class Images:
         finally:
             shutil.rmtree(folder)
 
-    def _note(self, engine: Engine, image: Image, name: str, is_new: bool) -> None:
+    def _register_pull(self, engine: Engine, image: Image, name: str, is_new: bool) -> None:
         register = read_json(self._register)
         key = f"{engine.program} {image.id}"
         if is_new:

@@ -36,12 +36,12 @@ def receivers(first: Process, number: int) -> list[Process]:
     Linux drops a signal that a container's first process has no handler for. If that process is
     a wrapper, the signal is meant for its children. If it has none, the signal would have ended it.
     """
-    if procfs.expects(first.pid, number):
+    if procfs.handles_signal(first.pid, number):
         return [first]
     parents = {pid: procfs.parent_of(pid) for pid in _members(first.pid)}
     chosen = [first.pid]
     for wrapper in chosen:
-        if not procfs.expects(wrapper, number):
+        if not procfs.handles_signal(wrapper, number):
             chosen += [pid for pid, parent in parents.items() if parent == wrapper]
     return [process for process in map(Process.find, chosen[1:]) if process]
 

@@ -19,14 +19,14 @@ from dataclasses import asdict, replace
 
 from ...backoff import probe_delay
 from ...system import addresses, procfs
+from ...system.data_records import DataRecords
 from ...system.files import read_json, write_json
-from ...system.filled import Filled
-from ...system.processes import Process, Setting, signal_number
+from ...system.processes import Launcher, Process, signal_number
 from ...system.stopping import kill_side_commands
 from ...system.usage import Group
 from ...system.users import allocate_id
 from ...tasks import first, in_thread
-from ...values import Failure, Json, ending
+from ...values import Failure, Json, describe_exit
 from ..command import UNHANDLED, Runtime
 from ..variables import fill_command
 from ..workspace import Workspace
@@ -110,14 +110,14 @@ class Container(Runtime):
         if self.space.run.get("image_health", "ignore") != "ignore":
             self.space.default_health = image.health()
 
-    def trace(self) -> Json:
+    def handle(self) -> Json:
         main = self.main.record if self.main else None
-        return {**super().trace(), "container": main, "address": self.own_address}
+        return {**super().handle(), "container": main, "address": self.own_address}
 
-    def adopt(self, trace: Json) -> bool:
-        attached = super().adopt(trace)
-        self.own_address = trace.get("address", "")
-        if not (main := trace.get("container")):
+    def adopt(self, handle: Json) -> bool:
+        attached = super().adopt(handle)
+        self.own_address = handle.get("address", "")
+        if not (main := handle.get("container")):
             return attached  # `wait` finds the container
         self.main = Process.from_record(main)
         self._kill_finished_checks()
@@ -194,7 +194,7 @@ class Container(Runtime):
             return
         # A wrapper, such as a shell, passes no signal on, so its children get it.
         found = inside.receivers(main, number) if main else []
-        if not (handlers := [each for each in found if procfs.expects(each.pid, number)]):
+        if not (handlers := [each for each in found if procfs.handles_signal(each.pid, number)]):
             raise Failure(UNHANDLED.format(name))
         for process in handlers:
             process.signal(number)
@@ -210,7 +210,7 @@ class Container(Runtime):
             raise Failure(f"nothing in the container listens on port {port}, or only on loopback")
         return True
 
-    def main_command(self, command: list[str]) -> tuple[Setting, list[str]]:
+    def main_command(self, command: list[str]) -> tuple[Launcher, list[str]]:
         space, engine, image = self.space, self.engine, self.image
         assert engine
         assert image
@@ -233,30 +233,30 @@ class Container(Runtime):
         filled = fill_command(command, space.environment(), entrypoint)
         if engine.is_podman and options.first_id:
             words = hook_options(space.home / "hooks") + words
-        setting = Setting({**engine.environment(), **inherited}, str(space.home), space.token)
-        return setting, [engine.program, *words, image.id, *filled]
+        launcher = Launcher({**engine.environment(), **inherited}, str(space.home), space.token)
+        return launcher, [engine.program, *words, image.id, *filled]
 
     async def execute(self, command: list[str], timeout: float) -> None:
         if not self.engine:
             await self._find()
         mark = os.urandom(8).hex()
-        setting, words = self._client("exec", f"--env={inside.CHECK_VARIABLE}={mark}")
+        launcher, words = self._client("exec", f"--env={inside.CHECK_VARIABLE}={mark}")
         is_images_own = command is (self.space.default_health or {}).get("command")
         words += command if is_images_own else fill_command(command, self.space.environment())
         self._checks.add(mark)
         try:
-            await self.succeed(setting, words, timeout=timeout, name=command[0])
+            await self.succeed(launcher, words, timeout=timeout, name=command[0])
         finally:
             self._checks.remove(mark)
             self._kill_finished_checks()
 
-    def client_command(self, command: list[str], term: str | None) -> tuple[Setting, list[str]]:
+    def client_command(self, command: list[str], term: str | None) -> tuple[Launcher, list[str]]:
         mark = os.urandom(8).hex()
         options = ["--interactive", f"--env={inside.CHECK_VARIABLE}={mark}"]
         options += ["--tty", f"--env=TERM={term}"] if term else []
         # By default both engines hold Ctrl-P back, as half of a sequence. Docker must have one.
         keys = "" if self.engine and self.engine.is_podman else "ctrl-^,ctrl-_,ctrl-^"
-        setting, words = self._client("exec", *options, f"--detach-keys={keys}")
+        launcher, words = self._client("exec", *options, f"--detach-keys={keys}")
         self._checks.add(mark)
 
         def clean_up(client: int) -> None:
@@ -267,17 +267,17 @@ class Container(Runtime):
             later(LAST_OUTPUT, kill_side_commands, self.space.token, client)
             later(LAST_OUTPUT + 1, self._kill_finished_checks)
 
-        return replace(setting, clean_up=clean_up), words + command
+        return replace(launcher, clean_up=clean_up), words + command
 
     def _kill_finished_checks(self) -> None:
         if self.main and self.main.running:
             inside.kill_finished_checks(self.main.pid, self._checks)
 
-    def _client(self, *arguments: str) -> tuple[Setting, list[str]]:
+    def _client(self, *arguments: str) -> tuple[Launcher, list[str]]:
         if not self.engine:
             raise Failure("No engine has its container")
-        setting = Setting(self.engine.environment(), "/", self.space.token)
-        return setting, [self.engine.program, *arguments, self.name]
+        launcher = Launcher(self.engine.environment(), "/", self.space.token)
+        return launcher, [self.engine.program, *arguments, self.name]
 
     def _first_id(self) -> int:
         """The host's id for the container's root."""
@@ -297,7 +297,9 @@ class Container(Runtime):
         assert image
         paths = kept_paths(run, image) if self.space.has_own_user else []
         layout = Layout(self.space.revision["number"], image.id, paths, listed_paths(run))
-        record = Filled(self.space.context.folder.data).volumes_record(str(self.space.data_name))
+        record = DataRecords(self.space.context.folder.data).volumes_record(
+            str(self.space.data_name)
+        )
         refuse_lost_data(data, paths, record)
         refuse_dropped_data(data, layout, record)
         if self.space.has_own_user:
@@ -397,4 +399,4 @@ class Container(Runtime):
         # Podman 4.3 never says OOMKilled, but its monitor leaves this file in its working folder.
         if state.get("OOMKilled") or (status == 128 + signal.SIGKILL and self._oom_file.exists()):
             return Failure("The container ran out of memory, and was killed", status)
-        return Failure(f"The container {ending(status)}", status)
+        return Failure(f"The container {describe_exit(status)}", status)

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from ...system.data_records import has_files
 from ...system.files import read_json, write_json
-from ...system.filled import has_files
 from ...values import Failure, Json
 from .volumes import VOLUMES, folder_of
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from placement.agent.system.filled import Filled
+from placement.agent.system.data_records import DataRecords
 
 NAME = "shop/db-1"
 
@@ -17,7 +17,7 @@ NAME = "shop/db-1"
     ],
 )
 def test_a_folder_that_has_had_files(tmp_path, replaced, running, intact):
-    filled, folder = Filled(tmp_path / "data"), tmp_path / "data" / NAME
+    filled, folder = DataRecords(tmp_path / "data"), tmp_path / "data" / NAME
     folder.mkdir(parents=True)
     assert filled.is_intact(NAME)
     (folder / "rows").touch()

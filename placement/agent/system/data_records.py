@@ -11,11 +11,11 @@ import os
 from pathlib import Path
 
 
-class Filled:
+class DataRecords:
     """A folder is named by its place under `root`, such as `shop/db-1`."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._records = root, root.with_name("filled")
+        self._root, self._folder = root, root.with_name("filled")
 
     def is_intact(self, name: str) -> bool:
         """The folder exists, and has files if it ever had any."""
@@ -24,7 +24,7 @@ class Filled:
 
     def observe(self, name: str, running: bool) -> None:
         """A running instance may empty its own folder, but another folder may not replace it."""
-        folder, record = self._root / name, self._records / name
+        folder, record = self._root / name, self._folder / name
         with contextlib.suppress(OSError):
             found = folder.stat()
             identity = f"{found.st_dev} {found.st_ino}"
@@ -38,21 +38,21 @@ class Filled:
                 record.write_text(identity)
 
     def forget(self, name: str) -> None:
-        (self._records / name).unlink(missing_ok=True)
+        (self._folder / name).unlink(missing_ok=True)
         self.volumes_record(name).unlink(missing_ok=True)
 
     def volumes_record(self, name: str) -> Path:
         """The file that lists the volumes which a container has had in the folder."""
         self._make_private()
-        return self._records / f"{name}.volumes"
+        return self._folder / f"{name}.volumes"
 
     def _make_private(self) -> None:
         """The records name every project's stateful instances."""
-        self._records.mkdir(0o700, exist_ok=True)
+        self._folder.mkdir(0o700, exist_ok=True)
 
     def _recorded(self, name: str) -> str:
         try:
-            return (self._records / name).read_text()
+            return (self._folder / name).read_text()
         except OSError:
             return ""
 

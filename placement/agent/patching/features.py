@@ -21,7 +21,7 @@ def record_choice(folder: Folder, choice: str | None) -> None:
         (folder.path / REFUSES).unlink(missing_ok=True)
 
 
-def abilities(folder: Folder) -> list[str]:
+def patching_features(folder: Folder) -> list[str]:
     """As the features that the agent reports."""
     if (folder.path / REFUSES).exists():
         return [REFUSES]
