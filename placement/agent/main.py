@@ -57,7 +57,7 @@ def _prepare_process(signal_is_success: bool) -> None:
         raise Fatal(f"The agent needs Linux 5.3 or later, with pidfd_open: {error}") from None
     if not marks.can_mark():
         raise Fatal("The agent needs no hard limit on file locks: see `ulimit -Hx`.")
-    # Leaving at any moment is as safe as crashing, so there is nothing to wind down.
+    # The agent must survive a crash at any moment anyway, so it exits without cleaning up.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: os._exit(0 if signal_is_success else 128 + number))
     os.umask(0o022)
@@ -134,7 +134,7 @@ async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
         await session.wait_for_seat()
     identity.accept_machine(folder)
     try_to_save(folder, identity)
-    # As it is on the disk: a name that could not be saved would be another after a reboot.
+    # Read back from the disk, since a `machine` that could not be saved would change at a reboot.
     about = _about(folder, Identity.load(folder))
     patcher = Patcher(folder, identity.name, session)
     session.host.begin_patch = patcher.pass_trial if arguments.trial else patcher.begin
@@ -142,7 +142,7 @@ async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     background(meter.keep_measuring())
     log.info("Running as %s, with its data in %s", identity.name, folder.path)
     await session.run()
-    await stop_all(context, 0)  # release commands
+    await stop_all(context, 0)  # only release commands and tasks are left
     folder.identity.unlink()
     folder.empty_trash()
     log.info("This host was deleted, and its instances have stopped. It may join again.")

@@ -1,4 +1,4 @@
-"""What an agent holds."""
+"""The values and exceptions that the agent's parts share."""
 
 from __future__ import annotations
 
@@ -37,11 +37,11 @@ class Attempt:
     revision: Json
     has_data: bool = False  # its data folder has existed, so an empty one must never replace it
     fetch_timeout: float | None = None  # downloads that fail for so long count as one failure
-    # How far the host has taken it.
+    # Set by the reconciler.
     fetched: bool = False
     launched: bool = False
     stopping: bool = False
-    # What the machine has seen of it.
+    # Set by the machine.
     state: str = "starting"
     port: int | None = None
     ports: dict[str, int] = field(default_factory=dict)  # the named ones
@@ -51,7 +51,7 @@ class Attempt:
     exit: int | None = None
     output: str = ""
     stop_error: str = ""  # why it cannot be stopped
-    # While it has a process: the lists of instances that this uses, and why it has no newer ones.
+    # The lists of instances that its process has loaded, and why loading newer ones fails.
     list_version: int = 0
     list_digest: str = ""
     reload_error: str = ""
@@ -59,7 +59,7 @@ class Attempt:
 
 @dataclass(eq=False)
 class Question:
-    """May this start be taken out, in favour of that revision?"""
+    """The server's `ask`: whether this start may be stopped, and that revision be fetched."""
 
     id: str
     start: Attempt

@@ -45,13 +45,13 @@ class Identity:
             write_json(folder.identity, asdict(self))
 
     def has_moved(self, folder: Folder) -> bool:
-        """If so it may be a copy, whose original still runs these instances."""
+        """A moved folder may be a copy, whose original still runs these instances."""
         return self.place != folder.place() or hardware.differs(
             self.hardware, hardware.identifiers()
         )
 
     def accept_machine(self, folder: Folder) -> None:
-        """Take this place and machine for the host's own."""
+        """Record this machine and folder as the host's own."""
         if self.has_moved(folder) or not self.machine:
             self.machine = secrets.token_hex(16)
         self.place, self.hardware = folder.place(), hardware.identifiers()
@@ -64,7 +64,7 @@ class Identity:
 
 @dataclass
 class Options:
-    """What the operator said this time."""
+    """The options of this run of the agent."""
 
     server: str | None
     join: str | None
@@ -76,7 +76,7 @@ class Options:
 
 
 async def load_or_join(folder: Folder, options: Options) -> Identity:
-    """The remembered identity with the options laid over it, joined if it has not yet."""
+    """The stored identity, updated with the options. A new host joins first."""
     identity = Identity.load(folder)
     if options.server and (options.server != identity.url or not identity.server_id):
         identity = replace(identity, url=options.server, insecure=False)

@@ -38,7 +38,7 @@ class Backoff:
         return retry_delay(self.attempts)
 
     def reset(self) -> bool:
-        """Whether there was any."""
+        """Call it after a success. Returns whether attempts had been failing."""
         if not self.attempts:
             return False
         log.log(self.level, "Can %s again", self.what)
@@ -174,7 +174,7 @@ class ServerSession:
             seen = version
 
     def _report_again(self) -> None:
-        """Even if it is the same: to a server that has changed, it may mean something new."""
+        """Send the report even if it is unchanged, since new orders may give it a new meaning."""
         self._sent = None
         self._changed.set()
 
@@ -218,7 +218,7 @@ def _encode(message: Json) -> bytes:
 
 
 def _encode_within_limit(report: Json) -> bytes:
-    """States matter more than texts, so those go if the server would refuse the whole."""
+    """If the server would refuse it as too large, logs and messages are cut, and states kept."""
     body = _encode(report)
     if len(body) > REPORT_BYTES and report["releases"]:
         share = REPORT_BYTES // 16 // len(report["releases"])  # a character can take 12 bytes

@@ -18,7 +18,8 @@ from ..values import Failure, Json, describe_exit
 OUTPUT_BYTES = 16 * 2**10
 OUTPUT_EVERY = 2.0
 KILL_AFTER = 10.0
-# Only a parent learns an exit status. This one outlives the agent, and writes it to its stdin.
+# Only a parent learns an exit status, so a shell that outlives the agent runs the command. It
+# writes the status to its own standard input, which is the file `status`.
 _KEEP_STATUS = '/bin/sh -c "$1" </dev/null; echo $? >&0'
 
 

@@ -22,7 +22,7 @@ def record_choice(folder: Folder, choice: str | None) -> None:
 
 
 def patching_features(folder: Folder) -> list[str]:
-    """As the features that the agent reports."""
+    """The names that the agent reports as features."""
     if (folder.path / REFUSES).exists():
         return [REFUSES]
     file = program()

@@ -36,7 +36,7 @@ class Patcher:
         background(self._report(patch, self._running[patch.id]))
 
     def pass_trial(self, patch: Patch) -> None:
-        """In place of `begin`, for an agent on trial. That it is called proves that orders work."""
+        """Replaces `begin` in a new agent on trial, which passes once it has taken orders."""
 
         async def leave() -> None:
             await self.session.reported.wait()

@@ -48,7 +48,7 @@ async def upgrade(
 
 
 async def _check(candidate: Path, log: Path) -> float:
-    """That this host's Python can load all of it. Gives the seconds that it took."""
+    """Check that this host's Python can load the new agent. Returns the seconds that took."""
     began = time.monotonic()
     with log.open("wb") as errors:
         run = functools.partial(

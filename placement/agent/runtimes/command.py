@@ -1,4 +1,4 @@
-"""The interface of a runtime, and the plainest one: a supervised command."""
+"""The `command` runtime, which is also the base class of the others."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ DEFAULT_PROCESSES = 4096  # threads count too
 
 
 class Runtime:
-    """Runs `run.command`. The other runtimes change what they must."""
+    """Runs `run.command`. The runtimes for images and hooks override parts of it."""
 
-    is_behind_proxy = False  # so that a connection to its port says nothing about it
+    is_behind_proxy = False  # if so, its port accepts connections even when it does not listen
     own_address = ""  # a container's, on its engine's network
 
     def __init__(self, space: Workspace) -> None:
@@ -41,7 +41,7 @@ class Runtime:
         return self.process.record if self.process else {}
 
     def adopt(self, handle: Json) -> bool:
-        """Whether it still runs. Its mark finds it even if the last agent left no trace."""
+        """Whether it still runs. Without a handle, the process is searched for by its mark."""
         kill_side_commands(self.space.token)  # checks that the last agent was waiting for
         self.process = Process.from_record(handle) or Process.find(
             marks.main_process(self.space.token)
@@ -105,7 +105,7 @@ class Runtime:
         return self.side_command(command)
 
     def side_command(self, command: list[str]) -> tuple[Launcher, list[str]]:
-        """How to run a check beside the instance."""
+        """How to run a side command: a check, `ok_to_stop` or `reload`."""
         launcher = self._side_launcher()
         return launcher, fill_command(command, launcher.environment)
 

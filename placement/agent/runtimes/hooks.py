@@ -79,7 +79,7 @@ class Hooks(Runtime):
         return Group({}, pids) if pids else None
 
     def holds_port(self) -> bool:
-        return True  # the check hook has vouched for it
+        return True  # the agent cannot see the process, and relies on the check hook
 
     async def _finish_hook(self, timeout: float) -> None:
         if self.process:
@@ -97,6 +97,7 @@ class Hooks(Runtime):
             raise Failure(f"The {name} hook {describe_exit(status)}", status)
 
     async def _check(self) -> Failure | None:
+        """None if the check hook passes."""
         try:
             await self.execute(self.space.run["hooks"]["check"], CHECK_TIMEOUT)
         except (Failure, OSError) as error:

@@ -64,7 +64,7 @@ class HostContext:
 
 
 class Workspace:
-    """`home` stays the agent's. Once `work` is handed over, the agent follows no link in it."""
+    """`home` is the agent's. `work` is the instance's, so the agent follows no link in it."""
 
     def __init__(
         self, context: HostContext, home: Path, revision: Json, token: int, instance: str

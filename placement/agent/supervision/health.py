@@ -44,7 +44,8 @@ class HealthMonitor:
         self.liveness: Json | None = runtime.space.run.get("liveness")
         self.active: Json | None = runtime.space.run.get("active")
         self.unlisted_at: float | None = None
-        # Any failure ends this watch. Being cancelled takes a moment, in which a check may pass.
+        # A failure of the start cancels this monitor, but a check may still pass before that
+        # takes effect. So a result is ignored once the count of failures has changed.
         self._failures = start.failures
         self._last_cause = start.message if start.failures else ""
 
@@ -70,13 +71,13 @@ class HealthMonitor:
         if not adopted:
             if problem := await self._until_started():
                 return Unhealthy(f"Not healthy within its start period: {problem}")
-            # Known from the first, or the leader could be taken for a standby.
+            # Checked before it is reported ready, or a rollout could take the leader for a standby.
             await self._check_active()
             self._set("ready")
         return await first(self._follow_health(at_once=adopted), self._follow_active())
 
     async def _until_started(self) -> str | None:
-        """The last complaint, if it never passed."""
+        """None once the check passes, or its last error if the start period ends first."""
         if not self.health:
             await asyncio.sleep(READY_WITHOUT_CHECK)
             return None
@@ -123,6 +124,7 @@ class HealthMonitor:
             self.changed()
 
     async def _check(self, check: Json) -> str | None:
+        """None if it passes, and otherwise why it fails."""
         space = self.runtime.space
         try:
             if check.get("command"):
@@ -153,7 +155,7 @@ class HealthMonitor:
                 await probe.tcp()
         except probes.NotListening:
             if self.runtime.is_behind_proxy:
-                self.runtime.holds_port()  # whose complaint names the port inside the container
+                self.runtime.holds_port()  # raises an error that names the container's own port
             if others := [each for each in everywhere if each not in targets]:
                 with contextlib.suppress(probes.NotListening):
                     await probes.Probe(others, port).tcp()

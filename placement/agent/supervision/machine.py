@@ -1,4 +1,4 @@
-"""Carries out a host's decisions on this machine."""
+"""The real `Machine`: it carries out the reconciler's decisions on this host."""
 
 from __future__ import annotations
 
@@ -141,7 +141,7 @@ class LocalMachine:
             except START_ERRORS as problem:
                 say("failed", next_space.masker.text(str(problem)))
                 return
-        # What does not run has nothing to protect, and must not stand in the way of its repair.
+        # An instance that is not running is not asked, or it could block the update that fixes it.
         if question.stop and space.run.get("ok_to_stop") and supervisor.running:
             try:
                 await supervisor.runtime.execute(space.run["ok_to_stop"], OK_TO_STOP_TIMEOUT)

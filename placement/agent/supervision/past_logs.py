@@ -21,7 +21,7 @@ from ..tasks import in_thread
 from ..values import Attempt, Json
 
 FEWEST_KEPT, MOST_KEPT = 20, 200
-KEPT_BYTES = 2**28  # for those beyond the fewest
+KEPT_BYTES = 2**28  # above this total, only the newest FEWEST_KEPT stay
 _PART = 2**18
 
 
@@ -38,6 +38,7 @@ def last_exit(home: Path) -> tuple[int, int]:
 
 
 async def keep(home: Path, start: Attempt, masker: Masker) -> None:
+    """Mask a finished start's log, and then make it available to clients."""
     if not (start.launched and home.exists()):
         return
     ended_at = time.time()
@@ -88,7 +89,7 @@ def _write_masked(home: Path, masker: Masker) -> list[str]:
 
 
 def move_to_finished(folder: Folder, home: Path) -> None:
-    """Of a start that is over, only the log is kept, for a while."""
+    """Keep the log of a start that is over, and discard the rest of its folder."""
     if home.exists():
         for name in set(os.listdir(home)) - {"log", "log.1", "log.times", "log.1.times"}:
             folder.discard(home / name)

@@ -24,10 +24,11 @@ from ..tasks import first, in_thread
 from ..values import START_ERRORS, Failure, Json
 from .past_logs import mask_files
 
-# Only a parent learns an exit status. This one outlives the agent, and writes it to its stdin.
+# Only a parent learns an exit status, so a shell that outlives the agent runs the command. It
+# writes the status to its own standard input, which is the file `status`.
 _KEEP_STATUS = '(exec "$@") </dev/null; echo $? >&0'
-# While a host is silent, the server counts on its jobs ending by their timeout. This one sees to
-# that even if the agent is dead. Its arguments are the seconds, and the command that kills the job.
+# While a host is silent, the server counts on its jobs ending by their timeout. This subshell
+# kills the job even if the agent is dead. Its arguments are the seconds, and the command to do so.
 _WATCHDOG = '(sleep "$1" && eval "$2") </dev/null >/dev/null 2>&1 & shift 2; '
 _END_WATCHDOG = "; kill -s KILL 0"  # with the rest of its process group
 _RECORDED_FIELDS = ("project", "service", "job", "task")
@@ -86,10 +87,10 @@ class ReleaseRun:
         await self.runtime.halt("KILL", 0)
 
     async def enforce_deadline(self) -> None:
-        """For one that an earlier agent began, and that may never be asked about again."""
+        """For one that an earlier agent began, since the orders may no longer name it."""
         self.runtime.adopt({})
         self.space.log.maintain()
-        # A little late, so that `result`, if it is waiting too, gets to tell why it ended.
+        # One second later than `result` would, so that `result` can report the timeout first.
         process, latest = self.runtime.process, self.begun["deadline"] + self.begun.get("grace", 0)
         if process and not await process.wait(latest + 1 - time.monotonic()):
             await self.interrupt()

@@ -1,7 +1,8 @@
 """One start, from its record on disk until nothing of it is left.
 
-`start.json` says what to run. It is written before the process exists, and synced while that
-starts. `status.json` says how it is doing. It is never synced, and can be done without.
+`start.json` says what to run. It is written before the process exists, and synced in the
+background. `status.json` holds its state and its runtime's handle, under the key `trace`. That file
+is never synced, since the next agent can find the process without it.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ from .reloading import Reloader
 
 log = logging.getLogger("berth.agent")
 _STATUS = ("launched", "stopping", "state", "active", "failures", "message", "exit", "output")
-_LISTS = ("list_version", "list_digest")  # of the process, so they count only while it runs
+_LISTS = ("list_version", "list_digest")  # what the process has loaded, so valid while it runs
 POLL_DATA_EVERY = 0.5
 
 
@@ -198,7 +199,7 @@ class Supervisor:
         return bool(name) and not DataRecords(self.space.context.folder.data).is_intact(str(name))
 
     async def _wait_for_data(self) -> None:
-        """Waiting is no failure of the revision, so it causes no rollback."""
+        """A missing data folder does not count as a failure, so it causes no rollback."""
         if not self.lacks_data():
             return
         self.start.state = "starting"
@@ -241,7 +242,7 @@ class Supervisor:
         if not self.space.is_prepared():
             await self._prepare()
         await self._wait_for_data()  # an emptied folder counts as prepared
-        if self.space.data:  # only now has the start before it stopped using the folder
+        if self.space.data:  # not sooner, because the start that it replaces used the folder
             self._preparing = in_thread(self.space.take_over_data)
             await asyncio.shield(self._preparing)
         if self.start.failures:
@@ -257,7 +258,7 @@ class Supervisor:
     async def _replace_taken_ports(self) -> None:
         """Nothing of this start runs, so whatever holds one of its ports now is another program."""
         start, space = self.start, self.space
-        if space.run.get("hooks"):  # what they manage may be the one that listens
+        if space.run.get("hooks"):  # the listener may be the program that the hooks manage
             return
         changed = space.ports.replace_taken(space.run.get("ports") or {})
         if space.run.get("port") == "auto" and start.port and not ports.can_listen(start.port):
@@ -329,6 +330,7 @@ class Supervisor:
         self._changed()
 
     def _publish(self) -> None:
+        """After a change of state: save it, and tell the other containers and the server."""
         self._was_listed = self._was_listed or self.start.state == "ready"
         self._save()
         self._tell_neighbours()

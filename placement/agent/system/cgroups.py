@@ -105,7 +105,7 @@ def can_enforce() -> bool:
 
 
 def remove_abandoned() -> None:
-    """Those that ended while no agent ran. The kernel refuses to remove one that has processes."""
+    """Remove the cgroups of starts that ended while no agent ran. One in use cannot be removed."""
     for parent in {place.path for place in parents().values()}:
         for path in parent.glob(f"{_PREFIX}*"):
             with contextlib.suppress(OSError):
@@ -120,7 +120,7 @@ def members(within: Iterable[Place]) -> set[int]:
 
 
 class Cgroup:
-    """A start's. Where the agent has no cgroups, it holds and limits nothing."""
+    """A start's cgroup. Where the agent may not make any, its methods do nothing."""
 
     def __init__(self, token: int) -> None:
         self.places = {
@@ -144,7 +144,7 @@ class Cgroup:
             raise Failure(f"Cannot set its limits in {error.filename}: {error.strerror}") from None
 
     def enter(self) -> None:
-        """Runs in the child, between fork and exec. A check of an adopted process may find none."""
+        """Runs in the child, between fork and exec. An adopted process may have no cgroup."""
         for path, unified in self._paths.items():
             with contextlib.suppress(FileNotFoundError):
                 _write(f"{path}/{'cgroup.procs' if unified else 'tasks'}", 0)
@@ -170,7 +170,7 @@ class Cgroup:
 
 
 def settings(limits: dict[str, int], reserved_cpu: int, unified: bool) -> dict[str, object]:
-    """The files to write, in order. One reserved core weighs as much as an ordinary unit does."""
+    """The files to write, in order. One reserved core gets the kernel's default weight."""
     files: dict[str, object] = {"pids.max": min(limits.get("processes") or 2**22, 2**22)}
     if memory := limits.get("memory"):
         files["memory.max" if unified else "memory.limit_in_bytes"] = memory

@@ -58,7 +58,7 @@ class DataRecords:
 
 
 def has_only_folders(folder: Path) -> bool:
-    """As a copy has that was cut off at its start."""
+    """True for a copy that was interrupted before its first file."""
     unreadable: list[OSError] = []
     return not (
         any(files for _, _, files in os.walk(folder, onerror=unreadable.append)) or unreadable

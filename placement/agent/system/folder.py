@@ -1,6 +1,6 @@
 """The agent's folder.
 
-Others may pass through it to what they own, but list and read nothing.
+Other users may pass through it to their own files, but can list and read nothing else.
 """
 
 from __future__ import annotations
@@ -56,15 +56,16 @@ class Folder:
         os.close(self._lock)
 
     def seat(self) -> str:
+        """Tells this agent from a copy that has the same credential. It changes at each boot."""
         return name_for(f"{boot_id()} {self.path}")
 
     def place(self) -> str:
-        """Unlike the seat, it lasts across boots. A copy of the folder has another."""
+        """The machine's id and the folder's path, by which a copy of the folder is recognised."""
         machine = Path("/etc/machine-id")
         return f"{machine.read_text().strip() if machine.exists() else ''}:{self.path}"
 
     def discard(self, path: Path) -> None:
-        """Quick whatever its size: `empty_trash` does the deleting."""
+        """Move it to the trash, which is quick whatever its size. `empty_trash` deletes it."""
         if os.path.lexists(path):
             os.rename(path, f"{self.trash}/{os.urandom(8).hex()}")
 
@@ -74,5 +75,5 @@ class Folder:
 
 
 def name_for(text: str) -> str:
-    """A short name that any text can be given, such as an order's id for its folder."""
+    """A short hash that is safe as a file's name, such as for the folder of an order's id."""
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]

@@ -62,7 +62,7 @@ def forbid_new_privileges() -> None:
 
 
 def die_with_parent() -> None:
-    """Its own children do not inherit this."""
+    """Have this process killed when its parent exits. Its children do not inherit that."""
     _call("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
@@ -81,7 +81,7 @@ def _fallocate(descriptor: int, mode: int, offset: int, length: int) -> None:
 
 
 def hide_argument(secret: str) -> None:
-    """Every user can read a command line, those that instances run as too."""
+    """Overwrite a secret in the agent's command line, which every user can read."""
     first, end = procfs.stat(os.getpid(), 48, 49)  # where its arguments are
     if first:
         word = os.fsencode(secret) + b"\0"

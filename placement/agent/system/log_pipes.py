@@ -13,7 +13,7 @@ _PROGRAM = "import sys; sys.path.append(sys.argv[1]); import log_writer; log_wri
 
 
 class LogWriter:
-    """Each agent starts its own. The last agent's ends when it finds another id in `pid_file`."""
+    """Each agent starts its own writer. The previous one exits once `pid_file` names another."""
 
     def __init__(self) -> None:
         self.pid_file = Path(os.devnull)

@@ -35,7 +35,7 @@ class LogReader:
         self.position = 0
 
     def __del__(self) -> None:
-        """Not sooner, since a thread that was given up on may still be reading."""
+        """The folder is closed only now, since a cancelled stream's thread may still read."""
         if hasattr(self, "_folder"):
             os.close(self._folder)
 
@@ -51,7 +51,7 @@ class LogReader:
             self.position = max(self.position, self._files.position_at(moment))
 
     def skip_to_last(self, lines: int, end: int) -> None:
-        """Of the lines before the position `end`."""
+        """Go to the last so many lines before the position `end`."""
         with self._locked():
             lowest = max(self.position, self._files.oldest())
             at, lacking = end - 1, lines  # the last byte is the end of the last line
@@ -69,7 +69,7 @@ class LogReader:
         return data
 
     def lines(self, end: int, *, final: bool) -> Iterator[Line]:
-        """Those up to the position `end`."""
+        """The next lines, up to the position `end`."""
         while True:
             data, writes = self._peek(end, final)
             first, starts = self.position, [at for at, _ in writes]

@@ -112,7 +112,7 @@ class Log:
         return {"end": self._end, "text": self._text, **times}
 
     def _reserve_space(self, name: str, length: int) -> None:
-        """On a full disk, this is the space that the log uses over and over."""
+        """Allocate blocks in advance, so that the log can go on when the disk is full."""
         file = os.open(self.path.with_name(name), os.O_WRONLY | os.O_CREAT, 0o600)
         with contextlib.suppress(OSError):
             linux.reserve_space(file, 0, length)

@@ -2,7 +2,7 @@
 
 Each is marked in its soft RLIMIT_LOCKS, which Linux has not enforced since 2.4. Children inherit it
 through setsid, a changed user and a cleared environment, and anyone can read it in /proc. A mark
-holds the start's random token and its main process's id, so a reused process id fools nobody.
+holds the start's random token and its main process's id, so a reused process id never matches.
 """
 
 from __future__ import annotations
@@ -22,7 +22,8 @@ _SIDE = 1 << 62  # set for a check, and for whatever it starts
 _GONE = -1
 _LIMIT = re.compile(r"Max file locks +(\d+)")
 
-# By process id and the inode of its folder in /proc, which a later owner of the id does not share.
+# A cache of marks, by process id and the inode of its folder in /proc. A later process with the
+# same id has another inode.
 _seen: dict[tuple[int, int], int] = {}
 
 
@@ -44,7 +45,7 @@ def is_of_start(mark: int, token: int) -> bool:
 
 
 def is_of_side_command(mark: int, token: int, pid: int | None) -> bool:
-    """Of the one with this process id, or of any."""
+    """Whether it is from the side command with this process id, or with None from any."""
     return is_of_start(mark, token) and bool(mark & _SIDE) and pid in (None, mark % 2**_PID_BITS)
 
 
@@ -54,12 +55,12 @@ def is_being_killed(pid: int) -> bool:
 
 
 def marked(token: int) -> list[int]:
-    """Zombies included."""
+    """The ids of a start's processes, zombies included."""
     return [pid for (pid, _), mark in _scan().items() if mark >> _PID_BITS == token]
 
 
 def candidates(wanted: Callable[[int], bool]) -> set[tuple[int, int]]:
-    """The marked, and those that ended unread: each an id, with what tells it from later owners."""
+    """The id and /proc inode of each wanted process, and of each that exited before it was read."""
     return {key for key, mark in _scan().items() if mark == _GONE or wanted(mark)}
 
 

@@ -22,7 +22,7 @@ from . import linux, marks, procfs
 from .cgroups import Cgroup
 from .users import User, closed_parent
 
-# A program inherits the signals that its parent ignores: Python's, a shell's or nohup's.
+# Python, a shell or nohup may have the agent ignore signals, which a child would inherit.
 _INHERITED = ("PIPE", "XFSZ", "INT", "QUIT", "HUP", "TERM", "USR1", "USR2")
 _RESET = [
     number

@@ -44,11 +44,11 @@ async def end_all(
         if cgroup and time.monotonic() >= deadline:
             cgroup.forbid_forks()
         await _signal(others, number, deadline)
-        await asyncio.sleep(0)  # none of the above need have let anything else run
+        await asyncio.sleep(0)  # the waits above may all have returned without yielding
 
 
 def kill_side_commands(token: int, pid: int | None = None) -> None:
-    """What the check with this process id has left, or all of a start's checks."""
+    """Kill what the side command with this process id has left, or all of a start's."""
     for _ in range(_SEARCHES):
         found = _marked(lambda mark: marks.is_of_side_command(mark, token, pid))
         fresh = [each for each in found if not marks.is_being_killed(each.pid)]
@@ -89,12 +89,12 @@ async def _signal(processes: list[Process], number: int, deadline: float) -> Non
 
 
 def _marked(wanted: Callable[[int], bool]) -> list[Process]:
-    """One that ends during a search may have forked first, so the search is then repeated."""
+    """A process that exits during a search may have forked first, so the search is repeated."""
     cleared: set[tuple[int, int]] = set()
     for _ in range(_SEARCHES):
         candidates = marks.candidates(wanted) - cleared
         found = (Process.find(pid) for pid, _ in candidates if wanted(marks.mark_of(pid)))
-        # Checked again now that the pidfd pins which process is meant.
+        # Checked again, because the id may have been reused before the pidfd was opened.
         alive = [each for each in found if each and wanted(marks.mark_of(each.pid))]
         if alive or not candidates:
             return alive
@@ -106,7 +106,7 @@ def _members(cgroup: Cgroup, known: set[int]) -> list[Process]:
     for _ in range(_SEARCHES):
         pids = cgroup.pids() - known
         found = [each for each in map(Process.find, pids) if each]
-        still = cgroup.pids() if found else set()  # now that the pidfds pin who is meant
+        still = cgroup.pids() if found else set()  # an id may have been reused before its pidfd
         if (alive := [each for each in found if each.pid in still]) or not pids:
             return alive
     return []

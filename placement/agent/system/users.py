@@ -63,7 +63,7 @@ def _project_ids() -> range:
 
 
 def closed_parent(path: str) -> str | None:
-    """The outermost folder above a path that a project's user may not pass through."""
+    """The outermost folder above a path that a project's user may not enter, if any."""
     parent = "/"
     for name in os.path.realpath(path).split("/")[:-1]:
         parent = os.path.join(parent, name)

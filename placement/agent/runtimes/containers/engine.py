@@ -49,7 +49,7 @@ class Engine:
         stdin: str = "",
         variables: Json | None = None,
     ) -> str:
-        """Its standard output. Blocks, and raises `Failure` with the engine's complaint."""
+        """Its standard output. Blocks, and raises `Failure` with the engine's error message."""
         what = f"{self.name} {arguments[0]}"
         try:
             done = subprocess.run(

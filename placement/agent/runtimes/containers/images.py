@@ -276,7 +276,7 @@ async def _remove(entry: Json) -> None:
     if not (found := await engine.inspect("image", entry["id"])):
         return
     tags = found.get("RepoTags") or []
-    if set(map(_full_name, tags)) <= set(map(_full_name, entry["names"])):  # or someone wants it
+    if set(map(_full_name, tags)) <= set(map(_full_name, entry["names"])):  # nobody added a tag
         for name in [*tags, entry["id"]]:
             await engine.call_if_present("rmi", name)
 

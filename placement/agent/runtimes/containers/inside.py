@@ -31,7 +31,7 @@ def may_signal(pid: int) -> bool:
 
 
 def receivers(first: Process, number: int) -> list[Process]:
-    """Those that must get a stop signal. Once they have exited, the rest may be killed.
+    """The processes that must get a stop signal. After them, the rest may be killed.
 
     Linux drops a signal that a container's first process has no handler for. If that process is
     a wrapper, the signal is meant for its children. If it has none, the signal would have ended it.

@@ -42,7 +42,7 @@ from .volumes import kept_paths, listed_paths, prepare_volumes
 
 ASK_EVERY = 1.0  # while no client is attached
 LAST_OUTPUT = 5.0  # seconds for the client to copy it, once the container has exited
-_USAGE_HINT = re.compile(r"\s*(See|Run) '\w+ run --help'.*\Z")  # follows Docker's real complaint
+_USAGE_HINT = re.compile(r"\s*(See|Run) '\w+ run --help'.*\Z")  # follows Docker's error message
 
 
 class Container(Runtime):
@@ -262,7 +262,7 @@ class Container(Runtime):
         def clean_up(client: int) -> None:
             self._checks.discard(mark)
             self._kill_finished_checks()
-            # The client gets time to tidy up, and the engine may only now be starting the command.
+            # The client gets time to clean up, and the engine may only now be starting the command.
             later = asyncio.get_running_loop().call_later
             later(LAST_OUTPUT, kill_side_commands, self.space.token, client)
             later(LAST_OUTPUT + 1, self._kill_finished_checks)
@@ -325,7 +325,7 @@ class Container(Runtime):
         return any(process and process.running for process in (self.main, self.process))
 
     async def _find(self) -> Json | None:
-        """The container's state, once no client is still about to start it."""
+        """The container's state. If a client is about to start it, this waits for that."""
         while True:
             starting = self.process if self.process and self.process.running else None
             found = await self._inspect()
@@ -340,7 +340,7 @@ class Container(Runtime):
     async def _inspect(self) -> Json | None:
         if self.engine:
             return await self.engine.inspect("container", self.name)
-        # The first agents recorded no engine, so each one on the host is asked.
+        # An older agent's start has no recorded engine, so each one on the host is asked.
         engines = installed_engines()
         for engine in engines:
             try:
