@@ -128,7 +128,7 @@ def test_a_program_out_of_the_users_reach_says_so(server, make_agent, tmp_path):
 
     for instance in ("web-1", "web-2"):
         message = server.failed(instance)["message"]
-        assert f"who may not enter {users.barrier(program)}. Install it where" in message
+        assert f"who may not enter {users.closed_parent(program)}. Install it where" in message
 
 
 def test_an_agent_that_is_not_root_runs_instances_as_itself(server, make_agent):
