@@ -1,6 +1,7 @@
 """Real agents, and a small server on loopback that speaks their protocol."""
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -76,6 +77,13 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
+
+
+def _can_lock(file):
+    with contextlib.suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -281,6 +289,9 @@ class Agent:
 
     def close(self):
         self.kill()
+        # A child that was just forked holds this lock until it runs its program in the folder.
+        with contextlib.suppress(FileNotFoundError), (self.data / "lock").open() as lock:
+            eventually(lambda: _can_lock(lock))
         stopped = self.call("stop", "--timeout", "0") if self.pids() else None
         assert not self.pids(), stopped
 
