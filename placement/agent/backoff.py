@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 
 STEADY_AFTER = 30.0  # a process that lived this long starts its backoff afresh
-EXIT_AT_ONCE = 0.1  # without a health check, a process that lives this long is ready
+READY_WITHOUT_CHECK = 0.1  # without a health check, a process that lives this long is ready
 
 
 def restart_delay(failures_in_a_row: int) -> float:
@@ -16,7 +16,7 @@ def restart_delay(failures_in_a_row: int) -> float:
 
 def probe_delay(waited: float, interval: float) -> float:
     """Readiness is noticed at most a tenth late, whether it takes 10 ms or 10 s."""
-    return min(max(waited / 10, 0.002), interval, 1.0)
+    return min(max(waited / 10, 0.001), interval, 1.0)
 
 
 def retry_delay(attempts: int) -> float:

@@ -1,4 +1,4 @@
-"""The agent's command line."""
+"""The agent's commands: running, `install` and `stop`."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ import os
 import signal
 import sys
 from dataclasses import replace
-from pathlib import Path
 
-from .control.identity import Identity, Options, establish, remember
+from .arguments import parse_arguments
+from .control.identity import Identity, Options, load_or_join, try_to_save
 from .control.session import ServerSession
 from .control.uploads import Uploads
 from .install import install
-from .patching.abilities import abilities, record_choice
+from .patching.features import patching_features, record_choice
 from .patching.patcher import Patcher
 from .runtimes.artifacts import Artifacts
 from .runtimes.workspace import HostContext
-from .supervision.machine import LocalMachine, stop_all
+from .supervision.machine import LocalMachine
 from .supervision.meter import Meter
-from .supervision.shutdown import stop_in_order
-from .system import cgroups, linux, marks, ports
+from .supervision.shutdown import stop_all, stop_in_order
+from .system import addresses, cgroups, linux, marks
 from .system.folder import Folder
 from .system.log_pipes import writer
 from .tasks import background
@@ -34,10 +34,10 @@ log = logging.getLogger("berth.agent")
 
 
 def main(argv: list[str]) -> int:
-    arguments = _parse(argv)
+    arguments = parse_arguments(argv)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     try:
-        _prepare_process(leaving_is_success=arguments.command == "run")
+        _prepare_process(signal_is_success=arguments.command == "run")
         if getattr(arguments, "join", None):
             linux.hide_argument(arguments.join)
         command = {"run": _run, "install": _install, "stop": _stop}[arguments.command]
@@ -48,67 +48,7 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _parse(argv: list[str]) -> argparse.Namespace:
-    command = argv[0] if argv[:1] in (["install"], ["stop"]) else "run"
-    descriptions = {
-        "run": "Join this machine as a host, and run its instances. Also: `install`, `stop`.",
-        "install": "Join this machine as a host, and have systemd run the agent from now on.",
-        "stop": "Stop the instances of an agent that is not running. Its next start restarts them.",
-    }
-    name = "berth agent" if command == "run" else f"berth agent {command}"
-    parser = argparse.ArgumentParser(name, description=descriptions[command])
-    parser.set_defaults(command=command)
-    add = parser.add_argument
-    if command == "stop":
-        add("--timeout", type=float, metavar="SECONDS", help="before KILL (default: their own)")
-        add("--unlist", action="store_true", help="tell the server first, and keep each stop.delay")
-    else:
-        _add_joining(parser)
-    add("--data", type=Path, default=_default_folder(), metavar="DIR", help="default: %(default)s")
-    if command == "run":
-        add("--trial", action="store_true", help=argparse.SUPPRESS)  # see patching/trial.py
-    if command == "install":
-        units = Path("/etc/systemd/system")
-        add("--unit-dir", type=Path, default=units, metavar="DIR", help="default: %(default)s")
-        add("--no-start", action="store_true", help="write the unit, and leave systemd alone")
-    words = list(argv if command == "run" else argv[1:])
-    if "--join" in words[:-1]:  # a token may begin with a dash
-        at = words.index("--join")
-        words[at : at + 2] = [f"--join={words[at + 1]}"]
-    return parser.parse_args(words)
-
-
-def _add_joining(parser: argparse.ArgumentParser) -> None:
-    add, environment = parser.add_argument, os.environ.get
-    add("--server", default=environment("BERTH_URL"), metavar="URL", help="or BERTH_URL")
-    token = environment("BERTH_JOIN_TOKEN")
-    add("--join", default=token, metavar="TOKEN", help="or BERTH_JOIN_TOKEN; ignored once joined")
-    add("--name", help="default: the machine's host name")
-    add("--address", help="where others reach its instances (default: what reaches the server)")
-    add("--label", type=_label, action="append", default=[], metavar="K=V", help="may be repeated")
-    add("--insecure", action="store_true", help="allow plain HTTP and unverified TLS")
-    add("--ca-file", type=os.path.abspath, metavar="FILE", help="also trust these certificates")
-    add(
-        "--host-commands",
-        choices=["allow", "refuse"],
-        help="of administrators, with reboots and upgrades (default: as before, at first allow)",
-    )
-
-
-def _label(text: str) -> tuple[str, str]:
-    key, _, value = text.partition("=")
-    if not key.strip():
-        raise argparse.ArgumentTypeError("give a label such as zone=a")
-    return key.strip(), value.strip()
-
-
-def _default_folder() -> Path:
-    if os.geteuid() == 0:
-        return Path("/var/lib/berth-agent")
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "berth-agent"
-
-
-def _prepare_process(leaving_is_success: bool) -> None:
+def _prepare_process(signal_is_success: bool) -> None:
     try:
         if sys.platform != "linux":
             raise OSError(f"this is {sys.platform}")
@@ -117,9 +57,9 @@ def _prepare_process(leaving_is_success: bool) -> None:
         raise Fatal(f"The agent needs Linux 5.3 or later, with pidfd_open: {error}") from None
     if not marks.can_mark():
         raise Fatal("The agent needs no hard limit on file locks: see `ulimit -Hx`.")
-    # Leaving at any moment is as safe as crashing, so there is nothing to wind down.
+    # The agent must survive a crash at any moment anyway, so it exits without cleaning up.
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda number, _: os._exit(0 if leaving_is_success else 128 + number))
+        signal.signal(number, lambda number, _: os._exit(0 if signal_is_success else 128 + number))
     os.umask(0o022)
     linux.raise_file_limit(65_536)
     linux.share_one_heap()
@@ -146,27 +86,36 @@ def _options(arguments: argparse.Namespace) -> Options:
     )
 
 
-def _site(folder: Folder, identity: Identity) -> HostContext:
+def _host_context(folder: Folder, identity: Identity) -> HostContext:
     tls = {"insecure": identity.insecure, "ca_file": identity.ca_file}
     uploads = Uploads(identity.server, identity.credential, folder.seat())
     artifacts = Artifacts(folder.artifacts, tls, uploads)
     return HostContext(folder, artifacts, identity.name, identity.address, [])
 
 
+def _about(folder: Folder, identity: Identity) -> Json:
+    about = about_agent()
+    return {
+        **about,
+        "features": about["features"] + patching_features(folder),
+        "machine": identity.machine,
+    }
+
+
 async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     folder.lock()
     record_choice(folder, arguments.host_commands)
-    identity = await establish(folder, _options(arguments))
+    identity = await load_or_join(folder, _options(arguments))
     writer.pid_file = folder.path / "log-writer.pid"
     cgroups.remove_abandoned()
-    context, capacity = _site(folder, identity), linux.capacity()
-    context.probe_targets = ports.probe_targets(context.address)
+    context, capacity = _host_context(folder, identity), linux.capacity()
+    context.probe_targets = addresses.probe_targets(context.address)
 
     def facts(local_address: str) -> Json:
         if not identity.address_was_given and local_address != context.address:
             identity.address = context.address = local_address
-            context.probe_targets = ports.probe_targets(local_address)
-            remember(folder, identity)
+            context.probe_targets = addresses.probe_targets(local_address)
+            try_to_save(folder, identity)
         return {"address": context.address, "capacity": capacity, **about}
 
     machine = LocalMachine(context)
@@ -183,18 +132,17 @@ async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
     )
     if identity.has_moved(folder):
         await session.wait_for_seat()
-    identity.settle(folder)
-    remember(folder, identity)
-    # As it is on the disk: a name that could not be saved would be another after a reboot.
-    about = {**about_agent(), "machine": Identity.load(folder).machine}
-    about["features"] += abilities(folder)
+    identity.accept_machine(folder)
+    try_to_save(folder, identity)
+    # Read back from the disk, since a `machine` that could not be saved would change at a reboot.
+    about = _about(folder, Identity.load(folder))
     patcher = Patcher(folder, identity.name, session)
     session.host.begin_patch = patcher.pass_trial if arguments.trial else patcher.begin
     machine.attach(session.host)
     background(meter.keep_measuring())
     log.info("Running as %s, with its data in %s", identity.name, folder.path)
     await session.run()
-    await stop_all(context, 0)  # release commands
+    await stop_all(context, 0)  # only release commands and tasks are left
     folder.identity.unlink()
     folder.empty_trash()
     log.info("This host was deleted, and its instances have stopped. It may join again.")
@@ -211,18 +159,16 @@ async def _stop(folder: Folder, arguments: argparse.Namespace) -> None:
         return
     folder.lock()
     identity = Identity.load(folder)
-    context = _site(folder, identity)
+    context = _host_context(folder, identity)
 
     async def unlist(starts: list[Attempt]) -> None:
-        facts = {**about_agent(), "machine": identity.machine}
-        facts["features"] += abilities(folder)
         session = ServerSession(
             identity.server(),
             LocalMachine(context),
             server_id=identity.server_id,
             credential=identity.credential,
             seat=folder.seat(),
-            facts=lambda _: facts,
+            facts=lambda _: _about(folder, identity),
         )
         for start in starts:
             session.host.starts.setdefault(start.instance, []).append(replace(start, stopping=True))

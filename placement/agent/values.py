@@ -1,4 +1,4 @@
-"""What an agent holds."""
+"""The values and exceptions that the agent's parts share."""
 
 from __future__ import annotations
 
@@ -20,7 +20,11 @@ class Failure(Exception):
         self.exit = exit
 
 
-class NotYet(Failure):
+# A value that cannot be used, such as a NUL in an argument, fails one start and not the agent.
+START_ERRORS = (Failure, OSError, ValueError)
+
+
+class RetryableFailure(Failure):
     """A download that did not work, and may next time."""
 
 
@@ -33,11 +37,11 @@ class Attempt:
     revision: Json
     has_data: bool = False  # its data folder has existed, so an empty one must never replace it
     fetch_timeout: float | None = None  # downloads that fail for so long count as one failure
-    # How far the host has taken it.
+    # Set by the reconciler.
     fetched: bool = False
     launched: bool = False
     stopping: bool = False
-    # What the machine has seen of it.
+    # Set by the machine.
     state: str = "starting"
     port: int | None = None
     ports: dict[str, int] = field(default_factory=dict)  # the named ones
@@ -46,8 +50,8 @@ class Attempt:
     message: str = ""
     exit: int | None = None
     output: str = ""
-    obstacle: str = ""  # why it cannot be stopped
-    # While it has a process: the lists of instances that this uses, and why it has no newer ones.
+    stop_error: str = ""  # why it cannot be stopped
+    # The lists of instances that its process has loaded, and why loading newer ones fails.
     list_version: int = 0
     list_digest: str = ""
     reload_error: str = ""
@@ -55,7 +59,7 @@ class Attempt:
 
 @dataclass(eq=False)
 class Question:
-    """May this start be taken out, in favour of that revision?"""
+    """The server's `ask`: whether this start may be stopped, and that revision be fetched."""
 
     id: str
     start: Attempt
@@ -91,7 +95,7 @@ class Patch:
         return {"id": self.id, "state": self.state, "message": self.message, "output": self.output}
 
 
-def ending(status: int | None) -> str:
+def describe_exit(status: int | None) -> str:
     """An exit status in words. That of an adopted process goes to its new parent, not to us."""
     if status is None:
         return "exited"

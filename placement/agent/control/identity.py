@@ -9,7 +9,8 @@ import socket
 from dataclasses import asdict, dataclass, field, fields, replace
 
 from ..system import hardware, linux
-from ..system.folder import Folder, read_json, write_json
+from ..system.files import read_json, write_json
+from ..system.folder import Folder
 from ..values import Fatal
 from ..version import about_agent
 from .client import Server
@@ -44,13 +45,13 @@ class Identity:
             write_json(folder.identity, asdict(self))
 
     def has_moved(self, folder: Folder) -> bool:
-        """If so it may be a copy, whose original still runs these instances."""
+        """A moved folder may be a copy, whose original still runs these instances."""
         return self.place != folder.place() or hardware.differs(
             self.hardware, hardware.identifiers()
         )
 
-    def settle(self, folder: Folder) -> None:
-        """Take this place and machine for the host's own."""
+    def accept_machine(self, folder: Folder) -> None:
+        """Record this machine and folder as the host's own."""
         if self.has_moved(folder) or not self.machine:
             self.machine = secrets.token_hex(16)
         self.place, self.hardware = folder.place(), hardware.identifiers()
@@ -63,7 +64,7 @@ class Identity:
 
 @dataclass
 class Options:
-    """What the operator said this time."""
+    """The options of this run of the agent."""
 
     server: str | None
     join: str | None
@@ -74,8 +75,8 @@ class Options:
     ca_file: str | None
 
 
-async def establish(folder: Folder, options: Options) -> Identity:
-    """The remembered identity with the options laid over it, joined if it has not yet."""
+async def load_or_join(folder: Folder, options: Options) -> Identity:
+    """The stored identity, updated with the options. A new host joins first."""
     identity = Identity.load(folder)
     if options.server and (options.server != identity.url or not identity.server_id):
         identity = replace(identity, url=options.server, insecure=False)
@@ -90,11 +91,11 @@ async def establish(folder: Folder, options: Options) -> Identity:
         return identity
     if options.name and options.name != identity.name:
         log.warning("This folder joined as %s, so --name is ignored", identity.name)
-    remember(folder, identity)
+    try_to_save(folder, identity)
     return identity
 
 
-def remember(folder: Folder, identity: Identity) -> None:
+def try_to_save(folder: Folder, identity: Identity) -> None:
     """For changes that are not worth ending the agent over, on a full disk."""
     try:
         identity.save(folder)
@@ -106,7 +107,7 @@ async def _join(folder: Folder, identity: Identity, server: Server, options: Opt
     if not options.join:
         raise Fatal("This host has not joined yet. Give a token with --join or BERTH_JOIN_TOKEN.")
     identity.name = options.name or identity.name or socket.gethostname()
-    identity.settle(folder)
+    identity.accept_machine(folder)
     identity.credential = identity.credential or secrets.token_urlsafe(32)
     identity.save(folder)  # before asking: the server may accept it, and its answer be lost
     request = {

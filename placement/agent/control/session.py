@@ -37,8 +37,8 @@ class Backoff:
         self.attempts += 1
         return retry_delay(self.attempts)
 
-    def over(self) -> bool:
-        """Whether there was any."""
+    def reset(self) -> bool:
+        """Call it after a success. Returns whether attempts had been failing."""
         if not self.attempts:
             return False
         log.log(self.level, "Can %s again", self.what)
@@ -117,13 +117,8 @@ class ServerSession:
     async def wait_for_seat(self) -> None:
         """Until an administrator lets this machine act as the host. It must send no report
         before then, because the server takes a report for a sign of the same machine."""
-        connection, backoff = Connection(self.server), Backoff("take this host's place")
-        while True:
-            try:
-                await self._post(connection, "orders", _encode({"seat": self.seat, "seen": 0}))
-                return connection.close()
-            except (OSError, Refused) as error:
-                await asyncio.sleep(backoff.delay(error))
+        asked = {"seat": self.seat, "seen": 0}
+        await self._post_until_answered("orders", asked, Backoff("take this host's place"))
 
     async def report_once(self) -> None:
         connection = Connection(self.server)
@@ -134,12 +129,15 @@ class ServerSession:
 
     async def fetch_program(self) -> Json:
         """The server's own version of the agent. It waits for a server that is away."""
-        connection, backoff = Connection(self.server), Backoff("fetch the new agent")
-        while True:
-            try:
-                return await self._post(connection, "program", b"{}")
-            except (OSError, Refused) as error:
-                await asyncio.sleep(backoff.delay(error))
+        return await self._post_until_answered("program", {}, Backoff("fetch the new agent"))
+
+    async def _post_until_answered(self, route: str, message: Json, backoff: Backoff) -> Json:
+        with contextlib.closing(Connection(self.server)) as connection:
+            while True:
+                try:
+                    return await self._post(connection, route, _encode(message))
+                except (OSError, Refused) as error:
+                    await asyncio.sleep(backoff.delay(error))
 
     async def _post(self, connection: Connection, route: str, body: bytes) -> Json:
         answer = await connection.post(route, self.credential, body)
@@ -169,14 +167,14 @@ class ServerSession:
             except (LookupError, TypeError, AttributeError) as error:
                 await asyncio.sleep(backoff.delay(f"The orders are malformed: {error!r}"))
                 continue
-            if backoff.over():
+            if backoff.reset():
                 self._report_again()
             if version == seen and time.monotonic() - asked < 0.1:
                 await asyncio.sleep(retry_delay(1))  # a server that is shutting down holds nothing
             seen = version
 
     def _report_again(self) -> None:
-        """Even if it is the same: to a server that has changed, it may mean something new."""
+        """Send the report even if it is unchanged, since new orders may give it a new meaning."""
         self._sent = None
         self._changed.set()
 
@@ -186,7 +184,7 @@ class ServerSession:
             await self._changed.wait()
             try:
                 await self._report(connection)
-                backoff.over()
+                backoff.reset()
             except (OSError, Refused) as error:
                 self._sent = None
                 if not (self._finished() and backoff.attempts >= 3):
@@ -209,7 +207,7 @@ class ServerSession:
             return
         # A seat lasts for one boot, and so does this clock: a restarted agent counts on upwards.
         self._sequence = max(self._sequence + 1, time.monotonic_ns() // 1000)
-        body = _fitted({"seat": self.seat, "sequence": self._sequence, **report})
+        body = _encode_within_limit({"seat": self.seat, "sequence": self._sequence, **report})
         self._sent = report
         await self._post(connection, "report", body)
         self.reported.set()
@@ -219,8 +217,8 @@ def _encode(message: Json) -> bytes:
     return json.dumps(message, separators=(",", ":")).encode()
 
 
-def _fitted(report: Json) -> bytes:
-    """States matter more than texts, so those go if the server would refuse the whole."""
+def _encode_within_limit(report: Json) -> bytes:
+    """If the server would refuse it as too large, logs and messages are cut, and states kept."""
     body = _encode(report)
     if len(body) > REPORT_BYTES and report["releases"]:
         share = REPORT_BYTES // 16 // len(report["releases"])  # a character can take 12 bytes

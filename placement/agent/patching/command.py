@@ -9,16 +9,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..system import linux, marks
-from ..system.folder import read_json, write_json
-from ..system.processes import Process, Setting
+from ..system.files import read_json, write_json
+from ..system.processes import Launcher, Process, read_status
 from ..system.stopping import end_all
 from ..tasks import in_thread
-from ..values import Failure, Json, ending
+from ..values import Failure, Json, describe_exit
 
 OUTPUT_BYTES = 16 * 2**10
 OUTPUT_EVERY = 2.0
 KILL_AFTER = 10.0
-# Only a parent learns an exit status. This one outlives the agent, and writes it to its stdin.
+# Only a parent learns an exit status, so a shell that outlives the agent runs the command. It
+# writes the status to its own standard input, which is the file `status`.
 _KEEP_STATUS = '/bin/sh -c "$1" </dev/null; echo $? >&0'
 
 
@@ -45,28 +46,21 @@ async def run_command(home: Path, order: Json, host: str, show: Callable[[str], 
         if time.monotonic() >= begun["deadline"]:
             await end_all(begun["token"], process, signal.SIGTERM, KILL_AFTER, group=True)
             raise Failure(f"The command did not finish within {order['timeout']:g}s.")
-    status = _status(home / "status")
+    status = read_status(home / "status")
     if status is None:
         cause = "the host rebooted" if begun["boot"] != linux.boot_id() else "it was interrupted"
         raise Failure(f"The command's result is unknown, since {cause}. It is not run again.")
     if status:
-        raise Failure(f"The command {ending(status)}.")
+        raise Failure(f"The command {describe_exit(status)}.")
 
 
 def _spawn(home: Path, command: str, host: str, token: int) -> Process:
     # The agent's own variables may hold a join token.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("BERTH_")}
-    setting = Setting({**inherited, "BERTH_HOST": host}, "/", token)
+    launcher = Launcher({**inherited, "BERTH_HOST": host}, "/", token)
     with open(home / "output", "ab") as output, open(home / "status", "wb") as status:
         words = ["/bin/sh", "-c", _KEEP_STATUS, "host-command", command]
-        return setting.spawn(words, output.fileno(), main=True, stdin=status.fileno())
-
-
-def _status(path: Path) -> int | None:
-    try:
-        return int(path.read_text())
-    except (OSError, ValueError):
-        return None
+        return launcher.spawn(words, output.fileno(), main=True, stdin=status.fileno())
 
 
 def tail_of(path: Path) -> str:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hashlib
 import os
 from functools import partial
 from pathlib import Path
 
 from ..control.session import ServerSession
-from ..system.folder import Folder, oldest_first, read_json, sync, write_json
+from ..system.files import oldest_first, read_json, sync, write_json
+from ..system.folder import Folder, name_for
 from ..tasks import background, in_thread
 from ..values import Failure, Json, Patch
-from .abilities import abilities
 from .command import run_command, tail_of
+from .features import patching_features
 from .reboot import reboot
 from .trial import PASSED
 from .upgrade import upgrade
@@ -36,7 +36,7 @@ class Patcher:
         background(self._report(patch, self._running[patch.id]))
 
     def pass_trial(self, patch: Patch) -> None:
-        """In place of `begin`, for an agent on trial. That it is called proves that orders work."""
+        """Replaces `begin` in a new agent on trial, which passes once it has taken orders."""
 
         async def leave() -> None:
             await self.session.reported.wait()
@@ -51,7 +51,7 @@ class Patcher:
         self.session.host.changed()
 
     async def _result(self, patch: Patch) -> Json:
-        home = self.folder.patches / hashlib.sha256(patch.id.encode()).hexdigest()[:32]
+        home = self.folder.patches / name_for(patch.id)
         if result := read_json(home / "result.json"):
             return result
         try:
@@ -73,7 +73,7 @@ class Patcher:
 
     async def _carry_out(self, patch: Patch, home: Path) -> None:
         action = patch.order["action"]
-        if NEEDS.get(action) not in abilities(self.folder):
+        if NEEDS.get(action) not in patching_features(self.folder):
             raise Failure(f"This agent refuses the order: {action}.")
         self.folder.patches.mkdir(0o700, exist_ok=True)
         home.mkdir(0o700, exist_ok=True)

@@ -1,34 +1,31 @@
-"""The interface of a runtime, and the plainest one: a supervised command."""
+"""The `command` runtime, which is also the base class of the others."""
 
 from __future__ import annotations
 
 import os
-import signal
 from dataclasses import replace
 from functools import partial
 
-from ..system import marks, ports
+from ..system import marks, ports, procfs
 from ..system.cgroups import Cgroup
-from ..system.logs import OUTPUT_BYTES
-from ..system.processes import Process, Setting, capture
+from ..system.masking import OUTPUT_BYTES
+from ..system.processes import Launcher, Process, capture, signal_number
 from ..system.stopping import end_all, kill_side_commands
 from ..system.usage import Group
-from ..tasks import first
-from ..values import Failure, Json, ending
+from ..values import Failure, Json, describe_exit
 from . import probes
-from .containers import inside
 from .variables import fill_command
 from .workspace import Workspace
 
-TAKEN = "Port {} is held by another process"
+PORT_TAKEN = "Port {} is held by another process"
 UNHANDLED = "its main process has no handler for {}"
 DEFAULT_PROCESSES = 4096  # threads count too
 
 
 class Runtime:
-    """Runs `run.command`. The other runtimes change what they must."""
+    """Runs `run.command`. The runtimes for images and hooks override parts of it."""
 
-    is_behind_proxy = False  # so that a connection to its port says nothing about it
+    is_behind_proxy = False  # if so, its port accepts connections even when it does not listen
     own_address = ""  # a container's, on its engine's network
 
     def __init__(self, space: Workspace) -> None:
@@ -39,25 +36,22 @@ class Runtime:
     async def fetch(self) -> None:
         await self.space.context.artifacts.fetch(self.space.revision)
 
-    def trace(self) -> Json:
+    def handle(self) -> Json:
         """What `adopt` needs to find it again during this boot. Empty if it does not run."""
-        process = self.process
-        return {"pid": process.pid, "birth": marks.birth(process.pid)} if process else {}
+        return self.process.record if self.process else {}
 
-    def adopt(self, trace: Json) -> bool:
-        """Whether it still runs. Its mark finds it even if the last agent left no trace."""
+    def adopt(self, handle: Json) -> bool:
+        """Whether it still runs. Without a handle, the process is searched for by its mark."""
         kill_side_commands(self.space.token)  # checks that the last agent was waiting for
-        known = trace.get("birth") and marks.birth(trace["pid"]) == trace["birth"]
-        self.process = Process.find(trace["pid"] if known else None) or Process.find(
+        self.process = Process.from_record(handle) or Process.find(
             marks.main_process(self.space.token)
         )
         return self.process is not None
 
     async def start(self) -> None:
-        port, targets = self.space.port, self.space.context.probe_targets
-        if port and (connection := await first(probes.connect(targets, port), timeout=5.0)):
-            connection.close()
-            raise Failure(TAKEN.format(port))
+        port = self.space.port
+        if port and await probes.is_listening(self.space.context.probe_targets, port):
+            raise Failure(PORT_TAKEN.format(port))
         self.process = self.spawn(*self.main_command(self.space.run.get("command") or []))
 
     async def wait(self) -> Failure:
@@ -69,7 +63,7 @@ class Runtime:
             limit = self.limits().get("memory")
             within = f", of which it may use {limit / 2**20:g} MiB" if limit else ""
             return Failure(f"The process ran out of memory{within}", status)
-        return Failure(f"The process {ending(status)}", status)
+        return Failure(f"The process {describe_exit(status)}", status)
 
     async def halt(self, signal_name: str, timeout: float) -> None:
         """Returns once nothing of it is left."""
@@ -86,7 +80,7 @@ class Runtime:
     async def send_signal(self, name: str) -> None:
         """To the main process, unless that would end it."""
         number = signal_number(name)
-        if not (self.process and inside.expects(self.process.pid, number)):
+        if not (self.process and procfs.handles_signal(self.process.pid, number)):
             raise Failure(UNHANDLED.format(name))
         self.process.signal(number)
 
@@ -104,31 +98,31 @@ class Runtime:
         port = self.space.run.get("port")
         return not isinstance(port, int) or ports.is_held_by(port, marks.marked(self.space.token))
 
-    def main_command(self, command: list[str]) -> tuple[Setting, list[str]]:
+    def main_command(self, command: list[str]) -> tuple[Launcher, list[str]]:
         """How to run the instance itself, or a release."""
         limits, resources = self.limits(), self.space.revision.get("resources") or {}
         self.cgroup.create(limits, resources.get("cpu", 0) if limits else 0)
         return self.side_command(command)
 
-    def side_command(self, command: list[str]) -> tuple[Setting, list[str]]:
-        """How to run a check beside the instance."""
-        setting = self._side_setting()
-        return setting, fill_command(command, setting.environment)
+    def side_command(self, command: list[str]) -> tuple[Launcher, list[str]]:
+        """How to run a side command: a check, `ok_to_stop` or `reload`."""
+        launcher = self._side_launcher()
+        return launcher, fill_command(command, launcher.environment)
 
-    def client_command(self, command: list[str], term: str | None) -> tuple[Setting, list[str]]:
+    def client_command(self, command: list[str], term: str | None) -> tuple[Launcher, list[str]]:
         """How to run what a person typed, with a terminal if `term` names one."""
-        setting = self._side_setting()
-        variables = {**setting.environment, **({"TERM": term} if term else {})}
-        return replace(setting, environment=variables), command
+        launcher = self._side_launcher()
+        variables = {**launcher.environment, **({"TERM": term} if term else {})}
+        return replace(launcher, environment=variables), command
 
-    def _side_setting(self) -> Setting:
+    def _side_launcher(self) -> Launcher:
         clean_up = partial(kill_side_commands, self.space.token)
-        return replace(self.space.setting(), cgroup=self.cgroup, clean_up=clean_up)
+        return replace(self.space.launcher(), cgroup=self.cgroup, clean_up=clean_up)
 
-    def spawn(self, setting: Setting, command: list[str], stdin: int | None = None) -> Process:
+    def spawn(self, launcher: Launcher, command: list[str], stdin: int | None = None) -> Process:
         output = self.space.log.open(self.space.uid)
         try:
-            return setting.spawn(command, output, main=True, stdin=stdin)
+            return launcher.spawn(command, output, main=True, stdin=stdin)
         finally:
             os.close(output)
 
@@ -137,17 +131,15 @@ class Runtime:
         await self.succeed(*self.side_command(command), timeout=timeout, name=command[0])
 
     async def succeed(
-        self, setting: Setting, command: list[str], timeout: float, name: str
+        self, launcher: Launcher, command: list[str], timeout: float, name: str
     ) -> None:
         masker = self.space.masker
         try:
-            status, output = await capture(setting, command, timeout, OUTPUT_BYTES + masker.longest)
+            status, output = await capture(
+                launcher, command, timeout, OUTPUT_BYTES + masker.longest
+            )
         except TimeoutError as late:
             raise Failure(f"{name} {late}") from None
         if status != 0:
             said = masker.text(output).strip()[-500:]
-            raise Failure(f"{name} {ending(status)}" + (f": {said}" if said else ""), status)
-
-
-def signal_number(name: str) -> int:
-    return signal.Signals[f"SIG{name}"]
+            raise Failure(f"{name} {describe_exit(status)}" + (f": {said}" if said else ""), status)

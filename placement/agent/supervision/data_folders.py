@@ -12,7 +12,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..system.filled import Filled, has_only_folders
+from ..system.data_records import DataRecords, has_only_folders
+from ..system.files import delete_trees
 from ..tasks import background, in_thread
 from ..values import Json
 
@@ -38,19 +39,19 @@ class DataFolders:
 
     def __init__(self, root: Path, changed: Callable[[], None]) -> None:
         self.root = root
-        self._filled = Filled(root)
+        self._records = DataRecords(root)
         self._changed = changed
         self._known: dict[str, _Known] = {}
         self._measuring = False
 
-    def survey(self, in_use: Collection[str], running: Collection[str]) -> list[Json]:
+    def scan(self, in_use: Collection[str], running: Collection[str]) -> list[Json]:
         """Every folder, as a report lists it. Begins the measurements that are due."""
         names = (f"{path.parent.name}/{path.name}" for path in self.root.glob("*/*-*"))
         present = sorted(filter(_NAME.fullmatch, names), key=lambda n: (n not in in_use, n))
         before, self._known, listed = self._known, {}, []
         for name in present[:MOST_REPORTED]:
-            self._filled.observe(name, name in running)
-            if not self._filled.is_intact(name):
+            self._records.observe(name, name in running)
+            if not self._records.is_intact(name):
                 continue
             known = self._known[name] = before.get(name) or _Known(name in in_use)
             if known.in_use != (name in in_use):
@@ -66,7 +67,7 @@ class DataFolders:
     def note_use(self, name: str) -> None:
         """The time of a folder's last use is kept as its modification time."""
         # An instance may delete its last file as it stops.
-        self._filled.observe(name, running=name in self._known)
+        self._records.observe(name, running=name in self._known)
         with contextlib.suppress(OSError):
             os.utime(self.root / name)
 
@@ -79,8 +80,8 @@ class DataFolders:
 
     async def _delete(self, name: str, known: _Known) -> None:
         try:
-            self._filled.forget(name)
-            known.error = await in_thread(_delete_tree, self.root / name)
+            self._records.forget(name)
+            known.error = await in_thread(delete_trees, self.root / name)
         except OSError as error:
             known.error = str(error)
         known.deleting, known.measure_at = False, 0.0
@@ -107,11 +108,3 @@ def _disk_usage(folder: Path) -> int | None:
     # `du` still prints a total, and fails, when a running instance deletes a file meanwhile.
     words = subprocess.run(["du", "-skxH", str(folder)], capture_output=True).stdout.split()
     return int(words[0]) * 1024 if words else None
-
-
-def _delete_tree(folder: Path) -> str:
-    """Returns what went wrong. It follows no link, and enters no other file system."""
-    if os.geteuid() != 0 and not folder.is_symlink():
-        subprocess.run(["chmod", "-R", "u+rwX", str(folder)], capture_output=True)
-    done = subprocess.run(["find", str(folder), "-xdev", "-delete"], capture_output=True)
-    return done.stderr.decode(errors="replace").partition("\n")[0][:500]

@@ -7,14 +7,14 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from ..backoff import EXIT_AT_ONCE, probe_delay
+from ..backoff import READY_WITHOUT_CHECK, probe_delay
 from ..control.server_url import is_loopback
 from ..runtimes import probes
-from ..runtimes.command import TAKEN, Runtime
+from ..runtimes.command import PORT_TAKEN, Runtime
 from ..runtimes.variables import fill
-from ..system.interfaces import default_address
+from ..system.addresses import default_address
 from ..tasks import first
-from ..values import Attempt, Failure, Json
+from ..values import START_ERRORS, Attempt, Failure, Json
 
 LOOPBACK_ONLY = (
     "port {} is open on loopback only, and not at the host's address {}. "
@@ -34,7 +34,7 @@ class Unhealthy(Failure):
     """It runs, and must be stopped in good order before it is restarted."""
 
 
-class Watch:
+class HealthMonitor:
     def __init__(self, start: Attempt, runtime: Runtime, changed: Callable[[], None]) -> None:
         self.start = start
         self.runtime = runtime
@@ -44,7 +44,8 @@ class Watch:
         self.liveness: Json | None = runtime.space.run.get("liveness")
         self.active: Json | None = runtime.space.run.get("active")
         self.unlisted_at: float | None = None
-        # Any failure ends this watch. Being cancelled takes a moment, in which a check may pass.
+        # A failure of the start cancels this monitor, but a check may still pass before that
+        # takes effect. So a result is ignored once the count of failures has changed.
         self._failures = start.failures
         self._last_cause = start.message if start.failures else ""
 
@@ -57,36 +58,36 @@ class Watch:
     async def _follow_liveness(self, check: Json, has_passed: bool) -> Failure:
         began, misses = time.monotonic(), 0
         while True:
-            complaint, waited = await self._complaint(check), time.monotonic() - began
-            has_passed, misses = has_passed or not complaint, misses + 1 if complaint else 0
+            problem, waited = await self._check(check), time.monotonic() - began
+            has_passed, misses = has_passed or not problem, misses + 1 if problem else 0
             if misses >= check["restart_after"] and (has_passed or waited >= check["start_period"]):
                 if self.start.state == "ready":
                     self.unlisted_at = time.monotonic()
-                return Unhealthy(f"Restarted because its liveness check fails: {complaint}")
+                return Unhealthy(f"Restarted because its liveness check fails: {problem}")
             interval = check["interval"]
             await asyncio.sleep(interval if has_passed else probe_delay(waited, interval))
 
     async def _follow(self, adopted: bool) -> Failure:
         if not adopted:
-            if complaint := await self._until_started():
-                return Unhealthy(f"Not healthy within its start period: {complaint}")
-            # Known from the first, or the leader could be taken for a standby.
+            if problem := await self._until_started():
+                return Unhealthy(f"Not healthy within its start period: {problem}")
+            # Checked before it is reported ready, or a rollout could take the leader for a standby.
             await self._check_active()
             self._set("ready")
         return await first(self._follow_health(at_once=adopted), self._follow_active())
 
     async def _until_started(self) -> str | None:
-        """The last complaint, if it never passed."""
+        """None once the check passes, or its last error if the start period ends first."""
         if not self.health:
-            await asyncio.sleep(EXIT_AT_ONCE)
+            await asyncio.sleep(READY_WITHOUT_CHECK)
             return None
         began = time.monotonic()
-        while complaint := await self._complaint(self.health):
+        while problem := await self._check(self.health):
             waited = time.monotonic() - began
             if waited >= self.health["start_period"] and not self.liveness:
-                return complaint
+                return problem
             if waited > 1 and not self.start.failures:
-                self._set("starting", f"Waiting for its health check: {complaint}")
+                self._set("starting", f"Waiting for its health check: {problem}")
             await asyncio.sleep(probe_delay(waited, self.health["interval"]))
         return None
 
@@ -97,14 +98,14 @@ class Watch:
         if not at_once:
             await asyncio.sleep(self.health["interval"])
         while True:
-            complaint = await self._complaint(self.health)
-            misses = misses + 1 if complaint else 0
+            problem = await self._check(self.health)
+            misses = misses + 1 if problem else 0
             if misses == 1:
                 self.unlisted_at = time.monotonic()
             if misses >= self.health["restart_after"] and not self.liveness:
-                return Unhealthy(f"Restarted as unhealthy: {complaint}")
-            if complaint:
-                self._set("unhealthy", f"Its health check fails: {complaint}")
+                return Unhealthy(f"Restarted as unhealthy: {problem}")
+            if problem:
+                self._set("unhealthy", f"Its health check fails: {problem}")
             else:
                 self._set("ready")
             await asyncio.sleep(self.health["interval"])
@@ -117,22 +118,23 @@ class Watch:
             await self._check_active()
 
     async def _check_active(self) -> None:
-        active = self.active is not None and not await self._complaint(self.active)
+        active = self.active is not None and not await self._check(self.active)
         if active != self.start.active and self._failures == self.start.failures:
             self.start.active = active
             self.changed()
 
-    async def _complaint(self, check: Json) -> str | None:
+    async def _check(self, check: Json) -> str | None:
+        """None if it passes, and otherwise why it fails."""
         space = self.runtime.space
         try:
             if check.get("command"):
                 await self.runtime.execute(check["command"], check["timeout"])
                 return None
             await first(self._probe(check), timeout=check["timeout"])
-            in_doubt = self.start.state != "ready" or self.runtime.is_behind_proxy
-            if in_doubt and not self.runtime.holds_port():
-                return TAKEN.format(space.port)
-        except (Failure, OSError, ValueError) as error:
+            must_verify_port = self.start.state != "ready" or self.runtime.is_behind_proxy
+            if must_verify_port and not self.runtime.holds_port():
+                return PORT_TAKEN.format(space.port)
+        except START_ERRORS as error:
             return space.masker.text(str(error))
         return None
 
@@ -153,7 +155,7 @@ class Watch:
                 await probe.tcp()
         except probes.NotListening:
             if self.runtime.is_behind_proxy:
-                self.runtime.holds_port()  # whose complaint names the port inside the container
+                self.runtime.holds_port()  # raises an error that names the container's own port
             if others := [each for each in everywhere if each not in targets]:
                 with contextlib.suppress(probes.NotListening):
                     await probes.Probe(others, port).tcp()

@@ -12,14 +12,16 @@ import os
 import time
 from pathlib import Path
 
-from ..system.folder import Folder, oldest_first, overwrite_json, read_json, write_json
+from ..system.files import oldest_first, overwrite_json, read_json
+from ..system.folder import Folder
 from ..system.log_files import NAMES, LogFiles
-from ..system.logs import Log, Masker
+from ..system.logs import Log
+from ..system.masking import Masker
 from ..tasks import in_thread
 from ..values import Attempt, Json
 
 FEWEST_KEPT, MOST_KEPT = 20, 200
-KEPT_BYTES = 2**28  # for those beyond the fewest
+KEPT_BYTES = 2**28  # above this total, only the newest FEWEST_KEPT stay
 _PART = 2**18
 
 
@@ -36,13 +38,14 @@ def last_exit(home: Path) -> tuple[int, int]:
 
 
 async def keep(home: Path, start: Attempt, masker: Masker) -> None:
+    """Mask a finished start's log, and then make it available to clients."""
     if not (start.launched and home.exists()):
         return
     ended_at = time.time()
     await mask_files(home, masker)
     about = {name: start.revision[name] for name in ("project", "service", "number")}
     about.update(instance=start.instance.rpartition("/")[2], at=ended_at)
-    write_json(home / "ended.json", about, durable=False)
+    overwrite_json(home / "ended.json", about)
 
 
 async def mask_files(home: Path, masker: Masker) -> None:
@@ -83,3 +86,11 @@ def _write_masked(home: Path, masker: Masker) -> list[str]:
             file.flush()
             os.fsync(file.fileno())
     return list(changed)
+
+
+def move_to_finished(folder: Folder, home: Path) -> None:
+    """Keep the log of a start that is over, and discard the rest of its folder."""
+    if home.exists():
+        for name in set(os.listdir(home)) - {"log", "log.1", "log.times", "log.1.times"}:
+            folder.discard(home / name)
+        home.rename(folder.finished / home.name)

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from ..backoff import restart_delay
 from ..runtimes.command import Runtime
-from ..values import Attempt, Failure, Json
+from ..values import START_ERRORS, Attempt, Json
 
 DELAY = 2.0  # for a program without `reload` to notice the change by itself
 QUIET_ATTEMPTS = 4  # a program that has only just started may not be able to reload yet
@@ -56,7 +56,7 @@ class Reloader:
                 if digest != start.list_digest:
                     await self._reload()
                 break
-            except (Failure, OSError, ValueError) as problem:
+            except START_ERRORS as problem:
                 if attempt > QUIET_ATTEMPTS:
                     start.reload_error = self.space.masker.text(f"Its reload fails: {problem}")
                     self._changed()
@@ -79,7 +79,8 @@ class Reloader:
 
     def _ordered(self) -> tuple[int, str]:
         """The version of the lists in the orders, and a digest of what they make of this start."""
-        revision = self.space.revision
+        version = self.space.revision.get("list_version", 0)
         contents = [self.space.live_files(), self.space.names()]
-        digest = hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
-        return revision.get("list_version", 0), digest if any(contents) else ""
+        if not any(contents):
+            return version, ""
+        return version, hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()

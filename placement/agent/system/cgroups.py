@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..values import Failure
+from .procfs import read
 
 CONTROLLERS = ("memory", "pids", "cpu")
 _PERIOD = 100_000  # microseconds
@@ -30,16 +31,16 @@ class Place(NamedTuple):
 def places(cgroup: str | None = None, proc: Path = Path("/proc/self")) -> dict[str, Place]:
     """By controller: the named cgroup, or this process's own."""
     own = {}
-    for line in _read(proc / "cgroup").splitlines():
+    for line in read(proc / "cgroup").splitlines():
         _, names, path = line.split(":", 2)
         own.update(dict.fromkeys(names.split(","), cgroup or path))
     found = {}
-    for fields in map(str.split, _read(proc / "mountinfo").splitlines()):
+    for fields in map(str.split, read(proc / "mountinfo").splitlines()):
         root, mount, kind = fields[3], Path(fields[4]), fields[fields.index("-") + 1]
         if kind not in ("cgroup", "cgroup2"):
             continue
         unified = kind == "cgroup2"
-        present = _read(mount / "cgroup.controllers").split() if unified else fields[-1].split(",")
+        present = read(mount / "cgroup.controllers").split() if unified else fields[-1].split(",")
         for name in set(present).intersection(CONTROLLERS):
             inside = Path(own.get("" if unified else name, "/"))
             if inside.is_relative_to(root):
@@ -47,22 +48,22 @@ def places(cgroup: str | None = None, proc: Path = Path("/proc/self")) -> dict[s
     return found
 
 
-def ceilings(within: dict[str, Place]) -> dict[str, int]:
+def lowest_limits(within: dict[str, Place]) -> dict[str, int]:
     """The lowest limits on cpu, in thousandths, and on memory, from there up to the root."""
     found: dict[str, list[int]] = {"cpu": [], "memory": []}
-    for path in _upwards(within.get("memory")):
-        limit = _read(path / "memory.max") or _read(path / "memory.limit_in_bytes")
+    for path in _ancestors(within.get("memory")):
+        limit = read(path / "memory.max") or read(path / "memory.limit_in_bytes")
         found["memory"] += [int(limit)] if limit.isdigit() else []
-    for path in _upwards(within.get("cpu")):
-        quota, period = _read(path / "cpu.max").split() or (
-            _read(path / "cpu.cfs_quota_us"),
-            _read(path / "cpu.cfs_period_us"),
+    for path in _ancestors(within.get("cpu")):
+        quota, period = read(path / "cpu.max").split() or (
+            read(path / "cpu.cfs_quota_us"),
+            read(path / "cpu.cfs_period_us"),
         )
         found["cpu"] += [int(quota) * 1000 // int(period)] if quota.isdigit() else []
     return {name: min(limits) for name, limits in found.items() if limits}
 
 
-def _upwards(place: Place | None) -> Iterator[Path]:
+def _ancestors(place: Place | None) -> Iterator[Path]:
     if place:
         paths = (place.path, *place.path.parents)
         yield from (each for each in paths if each.is_relative_to(place.mount))
@@ -89,9 +90,9 @@ def parents() -> dict[str, Place]:
 
 def _enable(controller: str, parent: Path, may_move: bool) -> None:
     """In version 2, a cgroup whose children have controllers must hold no process itself."""
-    if controller in _read(parent / "cgroup.subtree_control").split():
+    if controller in read(parent / "cgroup.subtree_control").split():
         return
-    present = _read(parent / "cgroup.procs").split()
+    present = read(parent / "cgroup.procs").split()
     if present and (may_move or present == [str(os.getpid())]):
         (parent / _LEAF).mkdir(exist_ok=True)
         for pid in present:
@@ -104,7 +105,7 @@ def can_enforce() -> bool:
 
 
 def remove_abandoned() -> None:
-    """Those that ended while no agent ran. The kernel refuses to remove one that has processes."""
+    """Remove the cgroups of starts that ended while no agent ran. One in use cannot be removed."""
     for parent in {place.path for place in parents().values()}:
         for path in parent.glob(f"{_PREFIX}*"):
             with contextlib.suppress(OSError):
@@ -114,37 +115,39 @@ def remove_abandoned() -> None:
 
 
 def members(within: Iterable[Place]) -> set[int]:
-    paths = {place.path for place in within}
-    return {int(pid) for path in paths for pid in _read(path / "cgroup.procs").split()}
+    files = {f"{place.path}/cgroup.procs" for place in within}
+    return {int(pid) for file in files for pid in read(file).split()}
 
 
 class Cgroup:
-    """A start's. Where the agent has no cgroups, it holds and limits nothing."""
+    """A start's cgroup. Where the agent may not make any, its methods do nothing."""
 
     def __init__(self, token: int) -> None:
         self.places = {
             name: place._replace(path=place.path / f"{_PREFIX}{token:x}")
             for name, place in parents().items()
         }
-        self._paths = {place.path: place.unified for place in self.places.values()}
+        self._paths = {str(place.path): place.unified for place in self.places.values()}
 
     def create(self, limits: dict[str, int], reserved_cpu: int) -> None:
         try:
             for path in self._paths:
-                path.mkdir(exist_ok=True)
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(path)
             for controller, place in self.places.items():
                 for name, value in settings(limits, reserved_cpu, place.unified).items():
                     # The files for swap and for quotas depend on how the kernel was built.
-                    if name.startswith(f"{controller}.") and (place.path / name).exists():
-                        _write(place.path / name, value)
+                    if name.startswith(f"{controller}."):
+                        with contextlib.suppress(FileNotFoundError):
+                            _write(f"{place.path}/{name}", value)
         except OSError as error:
             raise Failure(f"Cannot set its limits in {error.filename}: {error.strerror}") from None
 
     def enter(self) -> None:
-        """Runs in the child, between fork and exec. A check of an adopted process may find none."""
+        """Runs in the child, between fork and exec. An adopted process may have no cgroup."""
         for path, unified in self._paths.items():
             with contextlib.suppress(FileNotFoundError):
-                _write(path / ("cgroup.procs" if unified else "tasks"), 0)
+                _write(f"{path}/{'cgroup.procs' if unified else 'tasks'}", 0)
 
     def pids(self) -> set[int]:
         return members(self.places.values())
@@ -157,17 +160,17 @@ class Cgroup:
     def ran_out_of_memory(self) -> bool:
         place = self.places.get("memory")
         name = "memory.events" if place and place.unified else "memory.oom_control"
-        counts = dict(map(str.split, _read(place.path / name).splitlines())) if place else {}
+        counts = dict(map(str.split, read(place.path / name).splitlines())) if place else {}
         return counts.get("oom_kill", "0") != "0"
 
     def remove(self) -> None:
         for path in self._paths:
             with contextlib.suppress(OSError):
-                path.rmdir()
+                os.rmdir(path)
 
 
 def settings(limits: dict[str, int], reserved_cpu: int, unified: bool) -> dict[str, object]:
-    """The files to write, in order. One reserved core weighs as much as an ordinary unit does."""
+    """The files to write, in order. One reserved core gets the kernel's default weight."""
     files: dict[str, object] = {"pids.max": min(limits.get("processes") or 2**22, 2**22)}
     if memory := limits.get("memory"):
         files["memory.max" if unified else "memory.limit_in_bytes"] = memory
@@ -182,14 +185,7 @@ def settings(limits: dict[str, int], reserved_cpu: int, unified: bool) -> dict[s
     return files
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""
-
-
-def _write(path: Path, value: object) -> None:
+def _write(path: str | Path, value: object) -> None:
     descriptor = os.open(path, os.O_WRONLY)
     try:
         os.write(descriptor, str(value).encode())

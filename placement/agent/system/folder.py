@@ -1,19 +1,18 @@
-"""The agent's folder, and ways of writing to it that survive a crash.
+"""The agent's folder.
 
-Others may pass through it to what they own, but list and read nothing.
+Other users may pass through it to their own files, but can list and read nothing else.
 """
 
 from __future__ import annotations
 
 import fcntl
 import hashlib
-import json
 import os
-import subprocess
 import time
 from pathlib import Path
 
-from ..values import Fatal, Json
+from ..values import Fatal
+from .files import delete_trees
 from .linux import boot_id
 
 
@@ -31,7 +30,7 @@ class Folder:
         self.finished = self.path / "finished"
         self.trash = self.path / "trash"
 
-    def lock(self, patience: float = 2.0) -> None:
+    def lock(self, timeout: float = 2.0) -> None:
         """Hold the folder until `unlock`, or until this process ends.
 
         A child keeps the lock until it executes its program. So whoever gets it next sees every
@@ -39,7 +38,7 @@ class Folder:
         """
         self.path.mkdir(0o711, parents=True, exist_ok=True)
         self._lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while True:
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -57,77 +56,24 @@ class Folder:
         os.close(self._lock)
 
     def seat(self) -> str:
-        return hashlib.sha256(os.fsencode(f"{boot_id()} {self.path}")).hexdigest()[:32]
+        """Tells this agent from a copy that has the same credential. It changes at each boot."""
+        return name_for(f"{boot_id()} {self.path}")
 
     def place(self) -> str:
-        """Unlike the seat, it lasts across boots. A copy of the folder has another."""
+        """The machine's id and the folder's path, by which a copy of the folder is recognised."""
         machine = Path("/etc/machine-id")
         return f"{machine.read_text().strip() if machine.exists() else ''}:{self.path}"
 
     def discard(self, path: Path) -> None:
-        """Quick whatever its size: `empty_trash` does the deleting."""
-        if path.exists():
-            path.rename(self.trash / os.urandom(8).hex())
+        """Move it to the trash, which is quick whatever its size. `empty_trash` deletes it."""
+        if os.path.lexists(path):
+            os.rename(path, f"{self.trash}/{os.urandom(8).hex()}")
 
     def empty_trash(self) -> None:
-        # Unlike shutil, these cope with a tree of any depth. Neither follows a link inside it.
-        paths = [str(path) for path in self.trash.iterdir()][:1000]
-        if paths and os.geteuid() != 0:
-            subprocess.run(["chmod", "-R", "u+rwX", *paths], capture_output=True)
-        if paths:
-            subprocess.run(["find", *paths, "-xdev", "-delete"], capture_output=True)
+        if paths := list(self.trash.iterdir())[:1000]:
+            delete_trees(*paths)
 
 
-def read_json(path: Path) -> Json:
-    """Empty if it is absent, or a power cut came before it reached the disk."""
-    try:
-        return dict(json.JSONDecoder().raw_decode(path.read_text())[0])
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return {}
-
-
-def write_json(path: Path, value: Json, *, durable: bool = True) -> None:
-    """Whole or not at all. Even when not durable, it outlasts a crash of the agent."""
-    draft = path.with_name(f"{path.name}.new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(json.dumps(value))
-    if durable:
-        sync(draft)
-    draft.replace(path)
-    if durable:
-        sync(path.parent)
-
-
-def replace_file(path: Path, content: bytes, mode: int = 0o644) -> None:
-    """Whole or not at all, even if the power is cut."""
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(mode)
-    draft.write_bytes(content)
-    sync(draft)
-    draft.replace(path)
-    sync(path.parent)
-
-
-def overwrite_json(path: Path, value: Json) -> None:
-    """One write in place, which needs no new space. `read_json` ignores what is left behind it."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
-    try:
-        os.write(descriptor, json.dumps(value).encode())
-    finally:
-        os.close(descriptor)
-
-
-def sync(*paths: Path) -> None:
-    for path in paths:
-        try:
-            descriptor = os.open(path, os.O_RDONLY)
-        except FileNotFoundError:
-            continue
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def oldest_first(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir(), key=lambda path: path.lstat().st_mtime)
+def name_for(text: str) -> str:
+    """A short hash that is safe as a file's name, such as for the folder of an order's id."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..values import Json
-from . import cgroups
+from . import cgroups, procfs
 
 MOST_INSTANCES = 110  # so that a mistyped count cannot bring a machine down
 
@@ -62,7 +62,7 @@ def forbid_new_privileges() -> None:
 
 
 def die_with_parent() -> None:
-    """Its own children do not inherit this."""
+    """Have this process killed when its parent exits. Its children do not inherit that."""
     _call("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
@@ -81,8 +81,8 @@ def _fallocate(descriptor: int, mode: int, offset: int, length: int) -> None:
 
 
 def hide_argument(secret: str) -> None:
-    """Every user can read a command line, those that instances run as too."""
-    first, end = map(int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47])
+    """Overwrite a secret in the agent's command line, which every user can read."""
+    first, end = procfs.stat(os.getpid(), 48, 49)  # where its arguments are
     if first:
         word = os.fsencode(secret) + b"\0"
         line = ctypes.string_at(first, end - first)
@@ -112,8 +112,8 @@ def capacity() -> Json:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     found = {"cpu": len(os.sched_getaffinity(0)) * 1000, "memory": memory}
     for within in (cgroups.places(), cgroups.parents()):
-        for name, ceiling in cgroups.ceilings(within).items():
-            found[name] = min(found[name], ceiling)
+        for name, limit in cgroups.lowest_limits(within).items():
+            found[name] = min(found[name], limit)
     return {**found, "instances": MOST_INSTANCES}
 
 

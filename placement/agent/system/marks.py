@@ -2,7 +2,7 @@
 
 Each is marked in its soft RLIMIT_LOCKS, which Linux has not enforced since 2.4. Children inherit it
 through setsid, a changed user and a cleared environment, and anyone can read it in /proc. A mark
-holds the start's random token and its main process's id, so a reused process id fools nobody.
+holds the start's random token and its main process's id, so a reused process id never matches.
 """
 
 from __future__ import annotations
@@ -14,13 +14,16 @@ import secrets
 import signal
 from collections.abc import Callable
 
+from . import procfs
+
 _RLIMIT_LOCKS = 10
 _PID_BITS = 22
 _SIDE = 1 << 62  # set for a check, and for whatever it starts
 _GONE = -1
-_LIMIT = re.compile(rb"Max file locks +(\d+)")
+_LIMIT = re.compile(r"Max file locks +(\d+)")
 
-# By process id and the inode of its folder in /proc, which a later owner of the id does not share.
+# A cache of marks, by process id and the inode of its folder in /proc. A later process with the
+# same id has another inode.
 _seen: dict[tuple[int, int], int] = {}
 
 
@@ -42,22 +45,22 @@ def is_of_start(mark: int, token: int) -> bool:
 
 
 def is_of_side_command(mark: int, token: int, pid: int | None) -> bool:
-    """Of the one with this process id, or of any."""
+    """Whether it is from the side command with this process id, or with None from any."""
     return is_of_start(mark, token) and bool(mark & _SIDE) and pid in (None, mark % 2**_PID_BITS)
 
 
 def is_being_killed(pid: int) -> bool:
-    pending = re.search(rb"ShdPnd:\s+(\w+)", _read(f"/proc/{pid}/status"))
-    return not pending or bool(int(pending[1], 16) >> (signal.SIGKILL - 1) & 1)
+    pending = procfs.status(pid).get("ShdPnd")
+    return not pending or bool(int(pending, 16) >> (signal.SIGKILL - 1) & 1)
 
 
 def marked(token: int) -> list[int]:
-    """Zombies included."""
+    """The ids of a start's processes, zombies included."""
     return [pid for (pid, _), mark in _scan().items() if mark >> _PID_BITS == token]
 
 
-def suspects(wanted: Callable[[int], bool]) -> set[tuple[int, int]]:
-    """The marked, and those that ended unread: each an id, with what tells it from later owners."""
+def candidates(wanted: Callable[[int], bool]) -> set[tuple[int, int]]:
+    """The id and /proc inode of each wanted process, and of each that exited before it was read."""
     return {key for key, mark in _scan().items() if mark == _GONE or wanted(mark)}
 
 
@@ -65,29 +68,15 @@ def main_process(token: int) -> int | None:
     return next((pid for pid in marked(token) if mark_of(pid) == token << _PID_BITS | pid), None)
 
 
-def birth(pid: int) -> int | None:
-    """When it began, in ticks since boot."""
-    status = _read(f"/proc/{pid}/stat")
-    return int(status.rpartition(b")")[2].split()[19]) if status else None
-
-
 def _scan() -> dict[tuple[int, int], int]:
     global _seen
-    with os.scandir("/proc") as entries:
+    with os.scandir(b"/proc") as entries:
         present = [(int(entry.name), entry.inode()) for entry in entries if entry.name.isdigit()]
     _seen = {key: _seen[key] if key in _seen else mark_of(key[0]) for key in present}
     return _seen
 
 
 def mark_of(pid: int) -> int:
-    limits = _read(f"/proc/{pid}/limits")
+    limits = procfs.read(f"/proc/{pid}/limits", procfs.NO_PROCESS)
     found = _LIMIT.search(limits)
     return int(found[1]) if found else 0 if limits else _GONE
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read(4096)
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
-        return b""

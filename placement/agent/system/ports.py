@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import ipaddress
 import itertools
 import os
 import random
 import socket
 from collections.abc import Iterable
-from pathlib import Path
 
 from ..values import Failure, Json
+from . import procfs
 
 AUTO = range(20_000, 32_768)  # below those that Linux gives to outgoing connections
 
@@ -52,7 +51,7 @@ class NamedPorts:
             else:
                 self.numbers[name] = wanted[name]["port"]
 
-    def leave_taken(self, wanted: Json) -> bool:
+    def replace_taken(self, wanted: Json) -> bool:
         """Choose again for each `auto` port that a program holds. Returns whether there was one."""
         taken = [
             name
@@ -74,14 +73,21 @@ class NamedPorts:
 
 
 def can_listen(port: int, protocol: str = "tcp") -> bool:
-    """Unlike `_is_free`, it is not put off by connections that are still closing."""
-    return not _listeners(port) if protocol == "tcp" else _is_free(port, [socket.SOCK_DGRAM])
+    """Unlike `_is_free`, it ignores connections that are still closing."""
+    if protocol != "tcp":
+        return _is_free(port, [socket.SOCK_DGRAM])
+    # Reading the kernel's table of sockets takes milliseconds, so try to bind first. That also
+    # fails for the closing connections of a program that did not set SO_REUSEADDR.
+    return _is_free(port, [socket.SOCK_STREAM], reuse=True) or not any(procfs.listeners(port))
 
 
-def _is_free(port: int, kinds: Iterable[int] = (socket.SOCK_STREAM, socket.SOCK_DGRAM)) -> bool:
+def _is_free(
+    port: int, kinds: Iterable[int] = (socket.SOCK_STREAM, socket.SOCK_DGRAM), reuse: bool = False
+) -> bool:
     for family, kind in itertools.product((socket.AF_INET, socket.AF_INET6), kinds):
         try:
             with socket.socket(family, kind) as trial:
+                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
                 trial.bind(("", port))
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
@@ -89,41 +95,9 @@ def _is_free(port: int, kinds: Iterable[int] = (socket.SOCK_STREAM, socket.SOCK_
     return True
 
 
-def own_addresses(address: str) -> list[str]:
-    """The IP addresses that the host's address stands for on this machine. None behind NAT."""
-    try:
-        found = socket.getaddrinfo(address, 0, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        found = []
-    return list(filter(_is_local, dict.fromkeys(str(each[4][0]) for each in found)))
-
-
-def probe_targets(address: str) -> list[str]:
-    """Where an instance may listen: the host's address if it is this machine's, and loopback."""
-    return list(dict.fromkeys([*own_addresses(address), *filter(_is_local, ("127.0.0.1", "::1"))]))
-
-
-def family_of(address: str) -> int:
-    return socket.AF_INET6 if ":" in address else socket.AF_INET
-
-
-def _is_local(address: str) -> bool:
-    try:
-        with socket.socket(family_of(address), socket.SOCK_DGRAM) as trial:
-            trial.bind((address, 0))
-        if ipaddress.ip_address(address).is_loopback:
-            return True
-        # Some machines let anyone bind any address, so ask the routing table too. Nothing is sent.
-        with socket.socket(family_of(address), socket.SOCK_DGRAM) as trial:
-            trial.connect((address, 9))
-            return bool(trial.getsockname()[0] == address)
-    except (OSError, ValueError):
-        return False
-
-
 def is_held_by(port: int, pids: list[int]) -> bool:
     """True as well where the agent may not look."""
-    listening = {f"socket:[{inode}]" for inode in _listeners(port)}
+    listening = {f"socket:[{each.inode}]" for each in procfs.listeners(port)}
     for pid in pids:
         try:
             for descriptor in os.listdir(f"/proc/{pid}/fd"):
@@ -135,16 +109,3 @@ def is_held_by(port: int, pids: list[int]) -> bool:
         except PermissionError:
             return True
     return False
-
-
-def _listeners(port: int) -> list[str]:
-    inodes = []
-    for table in filter(Path.exists, (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))):
-        with table.open() as lines:
-            next(lines)
-            for fields in map(str.split, lines):
-                if fields[3] != "0A":
-                    break  # the listeners come first, and the rest can be very many
-                if fields[1].endswith(f":{port:04X}"):
-                    inodes.append(fields[9])
-    return inodes

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from . import marks
 from .cgroups import Cgroup
 from .processes import Process
-from .shells import is_shell, parent_of
+from .procfs import is_shell, parent_of
 
 _SEARCHES = 100  # so that a machine which forks without pause cannot hold the agent up for good
 
@@ -37,16 +37,18 @@ async def end_all(
 
     deadline = time.monotonic() + timeout
     if main and main.running:
-        await _signal(_first_to_stop(main, find(), group), number, deadline)
+        # Searching is slow, so it is left out when only the main process gets this signal.
+        is_alone = not (group or is_shell(main.pid))
+        await _signal([main] if is_alone else _first_to_stop(main, find(), group), number, deadline)
     while others := find():
         if cgroup and time.monotonic() >= deadline:
             cgroup.forbid_forks()
         await _signal(others, number, deadline)
-        await asyncio.sleep(0)  # none of the above need have let anything else run
+        await asyncio.sleep(0)  # the waits above may all have returned without yielding
 
 
 def kill_side_commands(token: int, pid: int | None = None) -> None:
-    """What the check with this process id has left, or all of a start's checks."""
+    """Kill what the side command with this process id has left, or all of a start's."""
     for _ in range(_SEARCHES):
         found = _marked(lambda mark: marks.is_of_side_command(mark, token, pid))
         fresh = [each for each in found if not marks.is_being_killed(each.pid)]
@@ -87,16 +89,16 @@ async def _signal(processes: list[Process], number: int, deadline: float) -> Non
 
 
 def _marked(wanted: Callable[[int], bool]) -> list[Process]:
-    """One that ends during a search may have forked first, so the search is then repeated."""
+    """A process that exits during a search may have forked first, so the search is repeated."""
     cleared: set[tuple[int, int]] = set()
     for _ in range(_SEARCHES):
-        suspects = marks.suspects(wanted) - cleared
-        found = (Process.find(pid) for pid, _ in suspects if wanted(marks.mark_of(pid)))
-        # Checked again now that the pidfd pins which process is meant.
+        candidates = marks.candidates(wanted) - cleared
+        found = (Process.find(pid) for pid, _ in candidates if wanted(marks.mark_of(pid)))
+        # Checked again, because the id may have been reused before the pidfd was opened.
         alive = [each for each in found if each and wanted(marks.mark_of(each.pid))]
-        if alive or not suspects:
+        if alive or not candidates:
             return alive
-        cleared |= suspects
+        cleared |= candidates
     return []
 
 
@@ -104,7 +106,7 @@ def _members(cgroup: Cgroup, known: set[int]) -> list[Process]:
     for _ in range(_SEARCHES):
         pids = cgroup.pids() - known
         found = [each for each in map(Process.find, pids) if each]
-        still = cgroup.pids() if found else set()  # now that the pidfds pin who is meant
+        still = cgroup.pids() if found else set()  # an id may have been reused before its pidfd
         if (alive := [each for each in found if each.pid in still]) or not pids:
             return alive
     return []

@@ -3,74 +3,101 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import grp
 import hashlib
 import os
 import pwd
 import stat
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from ..values import Failure
-from . import linux, namespaces
-from .folder import read_json, write_json
+from . import linux, namespaces, procfs
+from .files import read_json, write_json
 
 # Ranges that neither distributions nor systemd hand out. The second is for an agent inside a
 # container, where only 16-bit ids exist.
 WIDE = range(0x7000_0000, 0x7FFE_0000)
 NARROW = range(60_706, 61_184)
 
-_NO_WAY = (
+_CANNOT_MOUNT = (
     "berth: only relative paths will work here. This project's user may not enter {}, and the "
     "agent may not mount a way through. Give the agent a --data folder elsewhere.\n"
 )
 
 
+class Owner(NamedTuple):
+    uid: int
+    gid: int
+
+    def moved(self, by: int) -> Owner:
+        return Owner(self.uid + by, self.gid + by)
+
+
 def project_uid(register: Path, project: str) -> int:
-    """Derived from the name, so that agents on one machine agree, and recorded against clashes."""
+    return allocate_id(register, project, _project_ids())
+
+
+def allocate_id(register: Path, project: str, ids: range) -> int:
+    """Derived from the name, so that agents agree, and recorded in `register` against clashes."""
     known = read_json(register)
     if project not in known:
-        ids = WIDE if _exists(WIDE) else NARROW
-        wish = int.from_bytes(hashlib.sha256(project.encode()).digest()[:8], "big")
-        tried = (ids[(wish + step) % len(ids)] for step in range(len(ids)))
-        known[project] = next((uid for uid in tried if uid not in known.values()), None)
+        preferred = int.from_bytes(hashlib.sha256(project.encode()).digest()[:8], "big")
+        tried = (ids[(preferred + step) % len(ids)] for step in range(len(ids)))
+        known[project] = next((each for each in tried if each not in known.values()), None)
         if known[project] is None:
-            raise OSError("No user id is left for another project")
+            raise Failure("No user id is left for another project")
         write_json(register, known)
     return int(known[project])
 
 
-def _exists(ids: range) -> bool:
-    mapping = Path("/proc/self/uid_map")
-    if not mapping.exists():
-        return True
-    spans = [[int(word) for word in line.split()] for line in mapping.read_text().splitlines()]
-    return any(first <= ids.start and ids.stop <= first + count for first, _, count in spans)
+def _project_ids() -> range:
+    """`WIDE`, unless the agent is in a user namespace that lacks those ids."""
+    lines = procfs.read("/proc/self/uid_map").splitlines()
+    spans = [map(int, line.split()) for line in lines]
+    has_wide = any(first <= WIDE.start and WIDE.stop <= first + count for first, _, count in spans)
+    return WIDE if has_wide or not spans else NARROW
 
 
-def barrier(path: str) -> str | None:
-    """The outermost folder above a path that a project's user may not pass through."""
-    for parent in reversed(Path(os.path.realpath(path)).parents):
+def closed_parent(path: str) -> str | None:
+    """The outermost folder above a path that a project's user may not enter, if any."""
+    parent = "/"
+    for name in os.path.realpath(path).split("/")[:-1]:
+        parent = os.path.join(parent, name)
         try:
-            if not parent.stat().st_mode & stat.S_IXOTH:
-                return str(parent)
+            if not os.stat(parent).st_mode & stat.S_IXOTH:
+                return parent
         except OSError:
             break
     return None
 
 
-def hand_over(folder: Path, uid: int) -> None:
-    """Follows no link, and changes the top last, so that an interrupted call is repeated."""
+def chown_tree(folder: Path, uid: int) -> None:
+    """Give all that is in it to a user and that user's own group."""
     gid = uid
-    with contextlib.suppress(KeyError):
-        gid = pwd.getpwuid(uid).pw_gid
+    if uid not in WIDE:  # which only projects have, and looking up an unknown id is slow
+        with contextlib.suppress(KeyError):
+            gid = pwd.getpwuid(uid).pw_gid
+    change_owners(folder, lambda _: Owner(uid, gid))
+
+
+def change_owners(folder: Path, new: Callable[[Owner], Owner]) -> None:
+    """Follows no link, and changes the top last, so that an interrupted call is repeated."""
+    names_seen: Counter[int] = Counter()
     for _, folders, files, parent in os.fwalk(folder):
         for name in folders + files:
             found = os.stat(name, dir_fd=parent, follow_symlinks=False)
-            # A file with a second name may belong somewhere else as well.
-            if stat.S_ISDIR(found.st_mode) or found.st_nlink == 1:
-                os.chown(name, uid, gid, dir_fd=parent, follow_symlinks=False)
-    os.chown(folder, uid, gid, follow_symlinks=False)
+            if found.st_nlink > 1 and not stat.S_ISDIR(found.st_mode):
+                names_seen[found.st_ino] += 1
+                if names_seen[found.st_ino] < found.st_nlink:
+                    continue  # until all its names are found here, it may belong elsewhere too
+            owner = new(Owner(found.st_uid, found.st_gid))
+            os.chown(name, *owner, dir_fd=parent, follow_symlinks=False)
+    found = folder.lstat()
+    os.chown(folder, *new(Owner(found.st_uid, found.st_gid)), follow_symlinks=False)
 
 
 class Account(NamedTuple):
@@ -83,11 +110,17 @@ class Account(NamedTuple):
 
 
 def project_account(project: str, uid: int, home: str) -> Account:
+    return Account(_user_name(project), uid, uid, [], home, listed=False)
+
+
+@functools.cache
+def _user_name(project: str) -> str:
+    """Cached, because every user database of the host is asked before a name counts as unused."""
     try:
         pwd.getpwnam(project)
     except KeyError:
-        return Account(project, uid, uid, [], home, listed=False)
-    return Account(f"berth-{project}", uid, uid, [], home, listed=False)
+        return project
+    return f"berth-{project}"
 
 
 def existing_account(user: str) -> Account:
@@ -110,7 +143,7 @@ class User:
     def __init__(self, account: Account, folders: list[str]) -> None:
         self.account = account
         self.uid = account.uid
-        self._blocked = {folder: found for folder in folders if (found := barrier(folder))}
+        self._blocked = {folder: found for folder in folders if (found := closed_parent(folder))}
 
     def become(self, folder: str) -> None:
         """Runs in the child, between fork and exec."""
@@ -128,11 +161,12 @@ class User:
             linux.unshare_mounts()
         except OSError:
             if self._blocked:
-                os.write(2, os.fsencode(_NO_WAY.format(next(iter(self._blocked.values())))))
+                os.write(2, os.fsencode(_CANNOT_MOUNT.format(next(iter(self._blocked.values())))))
             return
         namespaces.show_only(self._blocked)
-        if not self.account.listed:
-            with contextlib.suppress(OSError):  # most programs run without a name
-                namespaces.add_account(self.account.name, self.uid, self.account.home)
-        with contextlib.suppress(OSError):  # the host's page says so
-            namespaces.hide_other_users_processes()
+        if self.account.listed:
+            namespaces.hide_processes()
+        else:
+            namespaces.add_account_and_hide_processes(
+                self.account.name, self.uid, self.account.home
+            )

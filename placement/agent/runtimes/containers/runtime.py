@@ -18,14 +18,15 @@ import time
 from dataclasses import asdict, replace
 
 from ...backoff import probe_delay
-from ...system import marks, ports
-from ...system.filled import Filled
-from ...system.folder import read_json, write_json
-from ...system.processes import Process, Setting
+from ...system import addresses, procfs
+from ...system.data_records import DataRecords
+from ...system.files import read_json, write_json
+from ...system.processes import Launcher, Process, signal_number
 from ...system.stopping import kill_side_commands
 from ...system.usage import Group
+from ...system.users import allocate_id
 from ...tasks import first, in_thread
-from ...values import Failure, Json, ending
+from ...values import Failure, Json, describe_exit
 from ..command import UNHANDLED, Runtime
 from ..variables import fill_command
 from ..workspace import Workspace
@@ -35,13 +36,13 @@ from .engine import Engine, installed_engines
 from .image_files import ImageFiles
 from .images import Image
 from .output_hook import hook_options
-from .owners import has_user_namespaces, move_to_range, project_range
+from .owners import RANGES, has_user_namespaces, move_to_range
 from .volume_guard import Layout, note_volumes, refuse_dropped_data, refuse_lost_data
 from .volumes import kept_paths, listed_paths, prepare_volumes
 
 ASK_EVERY = 1.0  # while no client is attached
 LAST_OUTPUT = 5.0  # seconds for the client to copy it, once the container has exited
-_USAGE_HINT = re.compile(r"\s*(See|Run) '\w+ run --help'.*\Z")  # follows Docker's real complaint
+_USAGE_HINT = re.compile(r"\s*(See|Run) '\w+ run --help'.*\Z")  # follows Docker's error message
 
 
 class Container(Runtime):
@@ -109,16 +110,16 @@ class Container(Runtime):
         if self.space.run.get("image_health", "ignore") != "ignore":
             self.space.default_health = image.health()
 
-    def trace(self) -> Json:
-        main = {"pid": self.main.pid, "birth": marks.birth(self.main.pid)} if self.main else None
-        return {**super().trace(), "container": main, "address": self.own_address}
+    def handle(self) -> Json:
+        main = self.main.record if self.main else None
+        return {**super().handle(), "container": main, "address": self.own_address}
 
-    def adopt(self, trace: Json) -> bool:
-        attached = super().adopt(trace)
-        self.own_address = trace.get("address", "")
-        if not (main := trace.get("container")):
+    def adopt(self, handle: Json) -> bool:
+        attached = super().adopt(handle)
+        self.own_address = handle.get("address", "")
+        if not (main := handle.get("container")):
             return attached  # `wait` finds the container
-        self.main = Process.find(main["pid"] if marks.birth(main["pid"]) == main["birth"] else None)
+        self.main = Process.from_record(main)
         self._kill_finished_checks()
         return self.main is not None
 
@@ -129,7 +130,7 @@ class Container(Runtime):
             self._preparing = in_thread(self._prepare_volumes, self._first_id())
             await asyncio.shield(self._preparing)
         if space.run.get("publish", "all") != "all":
-            self._addresses = await in_thread(ports.own_addresses, space.context.address)
+            self._addresses = await in_thread(addresses.own_addresses, space.context.address)
         self.process = self.spawn(*self.main_command(space.run.get("command") or []))
         began = time.monotonic()
         while not self._has_id():  # looking for the file is far cheaper than asking the engine
@@ -187,13 +188,13 @@ class Container(Runtime):
         return inside.processes(self.main.pid) if self.main else None
 
     async def send_signal(self, name: str) -> None:
-        number, main = inside.signal_number(name), self.main
+        number, main = signal_number(name), self.main
         if self.engine and not (main and inside.may_signal(main.pid)):
             await self.engine.call("kill", f"--signal={number}", self.name)
             return
         # A wrapper, such as a shell, passes no signal on, so its children get it.
         found = inside.receivers(main, number) if main else []
-        if not (handlers := [each for each in found if inside.expects(each.pid, number)]):
+        if not (handlers := [each for each in found if procfs.handles_signal(each.pid, number)]):
             raise Failure(UNHANDLED.format(name))
         for process in handlers:
             process.signal(number)
@@ -205,11 +206,11 @@ class Container(Runtime):
     def holds_port(self) -> bool:
         """The engine's proxy accepts connections whether or not the container listens."""
         port = self.space.run.get("container_port") or self.space.port or 0
-        if self.main and not inside.is_reachable(self.main.pid, port):
+        if self.main and all(each.on_loopback for each in procfs.listeners(port, self.main.pid)):
             raise Failure(f"nothing in the container listens on port {port}, or only on loopback")
         return True
 
-    def main_command(self, command: list[str]) -> tuple[Setting, list[str]]:
+    def main_command(self, command: list[str]) -> tuple[Launcher, list[str]]:
         space, engine, image = self.space, self.engine, self.image
         assert engine
         assert image
@@ -232,51 +233,51 @@ class Container(Runtime):
         filled = fill_command(command, space.environment(), entrypoint)
         if engine.is_podman and options.first_id:
             words = hook_options(space.home / "hooks") + words
-        setting = Setting({**engine.environment(), **inherited}, str(space.home), space.token)
-        return setting, [engine.program, *words, image.id, *filled]
+        launcher = Launcher({**engine.environment(), **inherited}, str(space.home), space.token)
+        return launcher, [engine.program, *words, image.id, *filled]
 
     async def execute(self, command: list[str], timeout: float) -> None:
         if not self.engine:
             await self._find()
         mark = os.urandom(8).hex()
-        setting, words = self._client("exec", f"--env={inside.CHECK_VARIABLE}={mark}")
+        launcher, words = self._client("exec", f"--env={inside.CHECK_VARIABLE}={mark}")
         is_images_own = command is (self.space.default_health or {}).get("command")
         words += command if is_images_own else fill_command(command, self.space.environment())
         self._checks.add(mark)
         try:
-            await self.succeed(setting, words, timeout=timeout, name=command[0])
+            await self.succeed(launcher, words, timeout=timeout, name=command[0])
         finally:
             self._checks.remove(mark)
             self._kill_finished_checks()
 
-    def client_command(self, command: list[str], term: str | None) -> tuple[Setting, list[str]]:
+    def client_command(self, command: list[str], term: str | None) -> tuple[Launcher, list[str]]:
         mark = os.urandom(8).hex()
         options = ["--interactive", f"--env={inside.CHECK_VARIABLE}={mark}"]
         options += ["--tty", f"--env=TERM={term}"] if term else []
         # By default both engines hold Ctrl-P back, as half of a sequence. Docker must have one.
         keys = "" if self.engine and self.engine.is_podman else "ctrl-^,ctrl-_,ctrl-^"
-        setting, words = self._client("exec", *options, f"--detach-keys={keys}")
+        launcher, words = self._client("exec", *options, f"--detach-keys={keys}")
         self._checks.add(mark)
 
         def clean_up(client: int) -> None:
             self._checks.discard(mark)
             self._kill_finished_checks()
-            # The client gets time to tidy up, and the engine may only now be starting the command.
+            # The client gets time to clean up, and the engine may only now be starting the command.
             later = asyncio.get_running_loop().call_later
             later(LAST_OUTPUT, kill_side_commands, self.space.token, client)
             later(LAST_OUTPUT + 1, self._kill_finished_checks)
 
-        return replace(setting, clean_up=clean_up), words + command
+        return replace(launcher, clean_up=clean_up), words + command
 
     def _kill_finished_checks(self) -> None:
         if self.main and self.main.running:
             inside.kill_finished_checks(self.main.pid, self._checks)
 
-    def _client(self, *arguments: str) -> tuple[Setting, list[str]]:
+    def _client(self, *arguments: str) -> tuple[Launcher, list[str]]:
         if not self.engine:
             raise Failure("No engine has its container")
-        setting = Setting(self.engine.environment(), "/", self.space.token)
-        return setting, [self.engine.program, *arguments, self.name]
+        launcher = Launcher(self.engine.environment(), "/", self.space.token)
+        return launcher, [self.engine.program, *arguments, self.name]
 
     def _first_id(self) -> int:
         """The host's id for the container's root."""
@@ -285,9 +286,8 @@ class Container(Runtime):
         if not space.has_own_user or space.run["root"]:
             return 0
         if self.engine.is_podman and has_user_namespaces():
-            return project_range(
-                space.context.folder.path / "ranges.json", space.revision["project"]
-            )
+            register = space.context.folder.path / "ranges.json"
+            return allocate_id(register, space.revision["project"], RANGES)
         return self.engine.remapped_root
 
     def _prepare_volumes(self, first_id: int) -> None:
@@ -297,7 +297,9 @@ class Container(Runtime):
         assert image
         paths = kept_paths(run, image) if self.space.has_own_user else []
         layout = Layout(self.space.revision["number"], image.id, paths, listed_paths(run))
-        record = Filled(self.space.context.folder.data).volumes_record(str(self.space.data_name))
+        record = DataRecords(self.space.context.folder.data).volumes_record(
+            str(self.space.data_name)
+        )
         refuse_lost_data(data, paths, record)
         refuse_dropped_data(data, layout, record)
         if self.space.has_own_user:
@@ -308,7 +310,7 @@ class Container(Runtime):
 
     def _signal(self, name: str) -> int:
         by_image = name != "KILL" and self.space.run["stop"].get("image_signal") and self.image
-        return inside.signal_number((by_image and by_image.stop_signal) or name)
+        return signal_number((by_image and by_image.stop_signal) or name)
 
     def _has_id(self) -> bool:
         return self._id_file.exists() and self._id_file.stat().st_size > 0
@@ -323,7 +325,7 @@ class Container(Runtime):
         return any(process and process.running for process in (self.main, self.process))
 
     async def _find(self) -> Json | None:
-        """The container's state, once no client is still about to start it."""
+        """The container's state. If a client is about to start it, this waits for that."""
         while True:
             starting = self.process if self.process and self.process.running else None
             found = await self._inspect()
@@ -338,7 +340,7 @@ class Container(Runtime):
     async def _inspect(self) -> Json | None:
         if self.engine:
             return await self.engine.inspect("container", self.name)
-        # The first agents recorded no engine, so each one on the host is asked.
+        # An older agent's start has no recorded engine, so each one on the host is asked.
         engines = installed_engines()
         for engine in engines:
             try:
@@ -397,4 +399,4 @@ class Container(Runtime):
         # Podman 4.3 never says OOMKilled, but its monitor leaves this file in its working folder.
         if state.get("OOMKilled") or (status == 128 + signal.SIGKILL and self._oom_file.exists()):
             return Failure("The container ran out of memory, and was killed", status)
-        return Failure(f"The container {ending(status)}", status)
+        return Failure(f"The container {describe_exit(status)}", status)

@@ -6,7 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from ..system.folder import Folder, write_json
+from ..system.files import write_json
+from ..system.folder import Folder
 from ..units import AGENT
 
 REFUSES = "refuses_host_commands"
@@ -20,8 +21,8 @@ def record_choice(folder: Folder, choice: str | None) -> None:
         (folder.path / REFUSES).unlink(missing_ok=True)
 
 
-def abilities(folder: Folder) -> list[str]:
-    """As the features that the agent reports."""
+def patching_features(folder: Folder) -> list[str]:
+    """The names that the agent reports as features."""
     if (folder.path / REFUSES).exists():
         return [REFUSES]
     file = program()
