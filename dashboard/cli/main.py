@@ -1,5 +1,6 @@
 """The `berth` command. It imports only what the command that was asked for needs."""
 
+import gc
 import sys
 
 from dashboard.cli.delegated import SERVER_COMMANDS
@@ -20,4 +21,5 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     from dashboard.cli.commands import run
 
+    gc.set_threshold(50_000, 20, 20)  # or reading a large file spends an eighth on collections
     return run(words)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Max, QuerySet
 
 from placement.access.actors import Actor
-from placement.agent.system.logs import Masker
+from placement.agent.system.masking import Masker
 from placement.engine import wording
 from placement.errors import Conflict, NotFound
 from placement.models import Instance, PastHost, Role, Service, Stream

@@ -5,7 +5,7 @@ from typing import Any
 import httpx
 from django.db.models import OuterRef, Subquery
 
-from placement.agent.system.logs import Masker
+from placement.agent.system.masking import Masker
 from placement.models import Secret, SecretVersion
 from placement.models.secrets import decrypt
 from placement.outbound import outbound_http
