@@ -162,7 +162,7 @@ class DocumentForm(FieldsForm, ChangeForm):
         if self.row and self.row.etag != self.state.etag:
             self._merge_concurrent_edit(self.row)
         self.expected = {self.ref: self.state.etag}
-        if not self.row and _exists(self.ref):
+        if not self.row and MODELS[self.ref.kind].named(self.ref).exists():
             if not self._already_stored():
                 raise Invalid(Problem("Is already taken.", "name", 0))
             self.expected = None
@@ -204,8 +204,3 @@ class DocumentForm(FieldsForm, ChangeForm):
 
 def _without(document: Plain, *names: str) -> Plain:
     return {name: value for name, value in document.items() if name not in names}
-
-
-def _exists(ref: Ref) -> bool:
-    project = {"project__name": ref.project} if ref.project else {}
-    return MODELS[ref.kind].rows().filter(name=ref.name, **project).exists()

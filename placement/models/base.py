@@ -77,6 +77,12 @@ class Stored(models.Model):
         return cls.objects.select_related(*cls.related) if cls.related else cls.objects.all()
 
     @classmethod
+    def named(cls, ref: Ref) -> models.QuerySet[Self]:
+        """The one row of that name, if any, whoever is asking. `Actor.find` checks access too."""
+        project = {"project__name": ref.project} if ref.project else {}
+        return cls.rows().filter(name=ref.name, **project)
+
+    @classmethod
     @cache
     def document_fields(cls) -> "list[models.Field[Any, Any]]":
         names = KINDS[cls.__name__].model_fields

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from placement import clock
 from placement.access.actors import Actor
+from placement.access.plans import hide_other_projects
 from placement.engine.admission.changes import Change, submit
 from placement.engine.admission.host_events import HostEvent
 from placement.engine.autoscaling.counts import without_tracked_counts
@@ -139,15 +140,7 @@ def _forecast(actor: Actor, change: Change, **options: bool) -> Plan:
 
 def shown_to(actor: Actor, forecast: AnyPlan) -> AnyPlan:
     """A plan without the projects that the actor may not see, and with freezes noted."""
-    may_see = partial(actor.may, Role.VIEWER)
-    forecast["services"] = [each for each in forecast["services"] if may_see(each["project"])]
-    forecast["losses"] = [each for each in forecast["losses"] if may_see(each["project"])]
-    if "evictions" in forecast:
-        evictions = forecast["evictions"]
-        forecast["evictions"] = [each for each in evictions if may_see(each["project"])]
-        forecast["hidden_evictions"] = len(evictions) - len(forecast["evictions"])
-    if "jobs" in forecast:
-        forecast["jobs"] = [each for each in forecast["jobs"] if may_see(each["project"])]
+    hide_other_projects(actor, forecast)
     for edit in forecast["changes"]:
         edit["before"], edit["after"] = map(actor.redacted, (edit["before"], edit["after"]))
     warn_of_held_scheduling(forecast)
@@ -201,8 +194,7 @@ def _propose(
 
 def _check_versions(expected: Mapping[Ref, str]) -> None:
     for ref, etag in expected.items():
-        project = {"project__name": ref.project} if ref.project else {}
-        row = MODELS[ref.kind].rows().filter(name=ref.name, **project).first()
+        row = MODELS[ref.kind].named(ref).first()
         if etag == ABSENT:
             if row:
                 raise Conflict(f"{ref} already exists.")
