@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from placement.access.actors import Actor
 from placement.access.lookups import first_or_not_found
 from placement.engine.rollout.members import MemberState
-from placement.engine.rollout.states import Hold, Phase
+from placement.engine.rollout.states import Hold, Phase, turned_back_by
 from placement.engine.state.values import Key
 from placement.errors import Conflict
 from placement.models import AppRelease, Role, Rollout
@@ -81,7 +81,7 @@ def abort(*, actor: Actor, release_id: int) -> AppRelease:
             if not release.under_way:
                 advice = " Use undo." if release.state == Phase.SUCCEEDED else f" {release.message}"
                 raise Conflict(f"Release {release.id} has ended.{advice}")
-            app_releases.turn_back(write, release, f"Aborted by {actor.name}.")
+            app_releases.turn_back(write, release, turned_back_by("Aborted", actor.name))
     return release
 
 
@@ -95,7 +95,7 @@ def undo(*, actor: Actor, release_id: int) -> AppRelease:
                 raise Conflict("It holds only first deploys, which have nothing to go back to.")
             if not release.under_way:
                 _require_needs(write, release)
-            app_releases.turn_back(write, release, f"Undone by {actor.name}.")
+            app_releases.turn_back(write, release, turned_back_by("Undone", actor.name))
     return release
 
 

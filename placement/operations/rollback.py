@@ -45,6 +45,25 @@ def roll_back(write: Write, fleet: Fleet, service: Service, rollout: Rollout, ca
     rollouts.fire(write, rollout, Event.ROLL_BACK, f"Rolling back {where}.", news=news, **changes)
 
 
+def begin_undo(
+    write: Write, fleet: Fleet, service: Service, old: Revision, fields: dict[str, Any]
+) -> Rollout:
+    """Start a new rollout, to the code of `old` with the current secrets.
+
+    It refuses nothing, since the scheduler calls it too, with nobody there to answer. A person's
+    undo adds its own checks of volumes, needs, grants and quota.
+    """
+    previous, target = (
+        service.revision,
+        with_current_secrets(fleet, fleet.service(service.key), old),
+    )
+    go_back_to(write, fleet, service, target, fields, code_of=old.number)
+    if target is old:  # old code with new secrets is not good until its rollout succeeds
+        rollouts.steer(write, service, last_good=old.number)
+    undone = {service.id: rollouts.Target(service.key, target.number, previous)}
+    return rollouts.begin(write, undone, Rollout.Kind.UNDO)[0]
+
+
 def with_current_secrets(fleet: Fleet, service: StoredService, old: Revision) -> Revision:
     """The old revision itself, or a new one if any of its secrets has changed since."""
     project, facts = service.key.project, service.facts

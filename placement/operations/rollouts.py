@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from placement.access.actors import Actor
 from placement.engine.admission.data_loss import dropped_volumes
-from placement.engine.rollout.states import PROMOTABLE, Event, Phase
+from placement.engine.rollout.states import PROMOTABLE, Event, Phase, turned_back_by
 from placement.engine.state.addresses import needs_used_by
 from placement.engine.state.values import Key
 from placement.engine.wording import listed
@@ -20,7 +20,7 @@ from placement.operations import guards, rollback
 from placement.spec.errors import Invalid, Problem
 from placement.spec.fields import Ref
 from placement.store import rollouts
-from placement.store.rollouts import Target, fire
+from placement.store.rollouts import fire
 from placement.store.writing import Write, writing
 
 
@@ -145,22 +145,17 @@ def undo(*, actor: Actor, key: Key, to: int | None = None, revision: int | None 
             )
         if harm := dropped_volumes(fleet, key, old.run):
             raise Conflict(f"{harm} To accept that, apply the earlier document and confirm it.")
-        previous = service.revision
         rollback.require_needs(fleet, stored, old.number)
         fields = rollout.fields_before if rollout.under_way else {}
-        rollback.go_back_to(write, fleet, service, target, fields, code_of=old.number)
+        started = rollback.begin_undo(write, fleet, service, old, fields)
         if lost := [n for n in needs_used_by(stored, old.number) if n not in service.needs]:
             raise Conflict(
                 f"Revision {old.number} uses {listed(lost)}, which cannot go back into `needs`. "
                 "That would form a cycle, or name a service without a port."
             )
-        if target is old:  # old code with new secrets is not good until its rollout succeeds
-            rollouts.steer(write, service, last_good=old.number)
         guards.grants.require(fleet, service.document())
         guards.quotas.require_room(fleet, service.document())
-        return rollouts.begin(
-            write, {service.id: Target(key, target.number, previous)}, Rollout.Kind.UNDO
-        )[0]
+        return started
 
 
 def restart(*, actor: Actor, key: Key, revision: int | None = None) -> Rollout:
@@ -181,12 +176,10 @@ def restart(*, actor: Actor, key: Key, revision: int | None = None) -> Rollout:
                 f"Revision {current.number} is not rolled out yet, and a restart would put it on "
                 "every instance. Finish or abort its rollout first."
             )
-        number = service.last_revision + 1
-        rollouts.head_for(
-            write, service, replace(current, number=number, restarts=number), skip_steps=False
+        needs_met = rollout.needs_met or bool(others)
+        return rollouts.begin_restart(
+            write, service, current, skip_steps=False, needs_met=needs_met
         )
-        target = Target(key, number, current.number, needs_met=rollout.needs_met or bool(others))
-        return rollouts.begin(write, {service.id: target}, Rollout.Kind.RESTART)[0]
 
 
 def _abort(write: Write, service: Service, rollout: Rollout) -> None:
@@ -197,7 +190,7 @@ def _abort(write: Write, service: Service, rollout: Rollout) -> None:
             f"No revision of {service.name} has succeeded, so there is none to go back to. "
             "Deploy another, scale it to 0 or delete it."
         )
-    cause = rollout.cause or f"Aborted by {write.actor.name}."
+    cause = rollout.cause or turned_back_by("Aborted", write.actor.name)
     rollback.roll_back(write, write.fleet(), service, rollout, cause)
 
 

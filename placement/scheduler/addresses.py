@@ -5,7 +5,6 @@ a rollback or a repair never brings back an old one.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from placement.engine.rollout.states import Phase
 from placement.engine.state.addresses import addressed_by
@@ -47,13 +46,18 @@ def follow(write: Write, fleet: Fleet, service: Service) -> None:
         write.record("service.address_moved", service.ref, f"For {service.name}, {news}.")
 
 
+def _is_address_restart(rollout: Rollout) -> bool:
+    """Only the stored reason for passing freezes marks one, so `MOVED` must not be reworded."""
+    return rollout.freeze_override == MOVED
+
+
 def restart_is_due(rollout: Rollout) -> bool:
     """A rollout that is progressing comes first, and usually replaces the processes itself."""
     service = rollout.service
     if not service.stale_revisions or service.deleted:
         return False
     if rollout.under_way:
-        return rollout.state != Phase.PROGRESSING and rollout.freeze_override != MOVED
+        return rollout.state != Phase.PROGRESSING and not _is_address_restart(rollout)
     return not service.held
 
 
@@ -69,15 +73,11 @@ def restart_if_stale(write: Write, fleet: Fleet, rollout: Rollout) -> bool:
         return True
     needed = len(fleet.instance_table(service.key)) and any(map(stored.target.same_process, stale))
     # A restart that failed or was aborted asks for attention, and is not tried over and over.
-    if not needed or (rollout.freeze_override == MOVED and rollout.cause):
+    if not needed or (_is_address_restart(rollout) and rollout.cause):
         service.stale_revisions = []
         write.update(service, "stale_revisions")
         return False
-    previous, number = service.revision, service.last_revision + 1
-    restarted = replace(stored.target, number=number, restarts=number)
-    rollouts.head_for(write, service, restarted, skip_steps=True)
-    target = rollouts.Target(service.key, number, previous)
-    (started,) = rollouts.begin(write, {service.id: target}, Rollout.Kind.RESTART)
+    started = rollouts.begin_restart(write, service, stored.target, skip_steps=True, needs_met=True)
     started.freeze_override = MOVED  # this is repair, which no freeze holds
     write.update(started, "freeze_override")
     return True

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from placement.engine.rollout.members import MemberState
-from placement.engine.rollout.states import Event, Hold
+from placement.engine.rollout.states import Event, Hold, rolled_back_with
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Decision
 from placement.models import AppRelease, ReleaseMember, Rollout, Service
@@ -48,19 +48,13 @@ class Memberships:
 def go_back(write: Write, fleet: Fleet, member: ReleaseMember, rollout: Rollout) -> None:
     """Take the service to what it ran before the release. `rollout` is its latest."""
     service, release = rollout.service, member.release
-    cause = f"Release {release.id} of {release.app} was rolled back. {release.cause}"
+    cause = rolled_back_with(release.id, release.app, release.cause)
     last_good_was_before = member.from_revision == service.last_good
     if rollout.under_way and last_good_was_before and rollout.kind == Rollout.Kind.DEPLOY:
         give_up(write, fleet, rollout, cause)
         return
-    stored, previous = fleet.service(service.key), service.revision
     old = service.revisions.get(number=member.from_revision or 0).value()
-    target = rollback.with_current_secrets(fleet, stored, old)
-    rollback.go_back_to(write, fleet, service, target, member.fields_before, code_of=old.number)
-    if target is old:  # old code with new secrets has yet to prove itself
-        rollouts.steer(write, service, last_good=old.number)
-    undone = {service.id: rollouts.Target(service.key, target.number, previous)}
-    member.undo = rollouts.begin(write, undone, Rollout.Kind.UNDO)[0]
+    member.undo = rollback.begin_undo(write, fleet, service, old, member.fields_before)
     member.save(update_fields=["undo"])
 
 

@@ -13,6 +13,7 @@ from placement.engine.state.needs import all_needed, stages
 from placement.engine.state.values import Key
 from placement.engine.wording import counted, listed
 from placement.models import AppRelease, JobRun, ReleaseMember, Revision, Rollout
+from placement.models.jobs import RunState
 from placement.store import bulk
 from placement.store.writing import Write
 
@@ -213,7 +214,7 @@ def _with_commands(
     standings: dict[str, Standing], rows: Mapping[str, ReleaseMember]
 ) -> dict[str, Standing]:
     runs = JobRun.objects.filter(rollout__in=[rows[name].rollout_id for name in standings])
-    ran = set(runs.exclude(state="failed").values_list("rollout_id", flat=True))
+    ran = set(runs.exclude(state=RunState.FAILED).values_list("rollout_id", flat=True))
     return standings | {
         name: Standing(state, f"{note} {COMMAND_STAYS}")
         for name, (state, note) in standings.items()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django.db.models import F, Q, QuerySet
@@ -10,6 +11,7 @@ from placement.engine.rollout.states import TIMED, Event, Hold, Phase, RolloutSt
 from placement.engine.state import values as engine
 from placement.models import Event as HistoryEvent
 from placement.models import Instance, JobRun, Revision, Rollout, Service
+from placement.models.jobs import RunState
 from placement.spec.fields import Ref, plain_resources
 from placement.store import bulk
 from placement.store.digests import first_digests
@@ -97,6 +99,17 @@ def begin(
         )
     bulk.create(Rollout, rollouts)
     return sorted(latest_rollouts(targets), key=lambda rollout: rollout.id)
+
+
+def begin_restart(
+    write: Write, service: Service, current: engine.Revision, *, skip_steps: bool, needs_met: bool
+) -> Rollout:
+    """Roll out a copy of the current revision that replaces every process."""
+    number = service.last_revision + 1
+    restarted = replace(current, number=number, restarts=number)
+    head_for(write, service, restarted, skip_steps=skip_steps)
+    target = Target(service.key, number, current.number, needs_met=needs_met)
+    return begin(write, {service.id: target}, Rollout.Kind.RESTART)[0]
 
 
 def _running_revisions(service_ids: list[int]) -> dict[int, set[int]]:
@@ -239,7 +252,7 @@ def release_pending(rollout: Rollout, revision: engine.Revision) -> bool:
     runs = JobRun.objects.filter(
         rollout__service=rollout.service_id, rollout__revision=revision.number
     )
-    if rollout.kind != Rollout.Kind.DEPLOY or runs.filter(state="succeeded").exists():
+    if rollout.kind != Rollout.Kind.DEPLOY or runs.filter(state=RunState.SUCCEEDED).exists():
         return False
     earlier = Rollout.objects.filter(service=rollout.service_id, id__lt=rollout.id)
     return not ran_before_rotation(earlier, revision)
@@ -255,7 +268,7 @@ def ran_before_rotation(earlier: QuerySet[Rollout], revision: engine.Revision) -
         same = Revision.objects.filter(service=rollout.service_id, number=rollout.revision).first()
         if not same or same.run != revision.run.plain():
             return False
-        if succeeded := rollout.runs.filter(state="succeeded").first():
+        if succeeded := rollout.runs.filter(state=RunState.SUCCEEDED).first():
             return bool(succeeded.secrets != revision.secrets)
     return False
 

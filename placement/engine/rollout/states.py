@@ -80,8 +80,17 @@ TIMED = (Hold.PAUSE, Hold.WAIT)
 AT_STEP = (Hold.PROXIES, Hold.WAIT, Hold.GATES, Hold.APPROVAL)
 PROMOTABLE = (Hold.WAIT, Hold.APPROVAL)
 ENDS_BY_ITSELF = (Hold.FREEZE, Hold.RELEASE, Hold.NEEDS)
-# How a cause starts when a person turned back a rollout, or the release that holds it.
+# How a cause starts when a person turned back a rollout, or the release that holds it. Causes are
+# stored as text, so this must match what the two functions below write.
 DELIBERATE = re.compile(r"(Release \d+ of \S+ was rolled back\. )?(\S+: )?(Aborted|Undone) by ")
+
+
+def turned_back_by(verb: Literal["Aborted", "Undone"], person: str) -> str:
+    return f"{verb} by {person}."
+
+
+def rolled_back_with(release_id: int, app: str, cause: str) -> str:
+    return f"Release {release_id} of {app} was rolled back. {cause}"
 
 
 def is_deliberate(cause: str) -> bool:
