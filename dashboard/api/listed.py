@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce, NullIf
 from placement.engine.state.values import Key
 from placement.models import Instance, Service
 from placement.operations.restoring import ready_strays
+from placement.spec.fields import url_host
 from placement.store import bulk
 from placement.store.cache import one_state
 
@@ -26,8 +27,7 @@ class Target(NamedTuple):
 
     @property
     def endpoint(self) -> str:
-        address = f"[{self.address}]" if ":" in self.address else self.address
-        return f"{address}:{self.port}"
+        return f"{url_host(self.address)}:{self.port}"
 
 
 class ListedService(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict, namedtuple
 from collections.abc import Collection, Sequence
-from typing import Any, get_args
+from typing import Any
 
 from dashboard.api import shapes
 from dashboard.api.release_progress import follow_releases
@@ -10,6 +10,7 @@ from dashboard.api.task_progress import wait_for_tasks
 from placement import clock
 from placement.access.actors import Actor
 from placement.engine.reconcile.service_status import UNSCHEDULED, ServicePhase
+from placement.engine.rollout.members import WORST_LAST
 from placement.engine.rollout.states import Hold, Outcome, Phase, RolloutState
 from placement.engine.state.values import Key, ReplicaCounts
 from placement.errors import NotFound
@@ -21,7 +22,6 @@ from placement.store.queries import Names, Rows
 
 Verdict = tuple[Outcome, str]
 Left = Counter[tuple[Key, str]]  # instances, by their service and goal
-WORST_LAST: tuple[Outcome, ...] = get_args(Outcome)
 FINISHED = {
     "active": "Active.",
     "cordoned": "Cordoned.",

@@ -86,9 +86,9 @@ def _under_way(rollout: Rollout) -> tuple[str, str, str]:
 
 def _freeze(rollout: Rollout) -> str:
     """The stored message again, with its time in the reader's zone."""
-    freezes, zone = [row.document() for row in Freeze.rows()], timezone.get_current_timezone()
+    freezes, zone = Freeze.documents(), timezone.get_current_timezone()
     hold = frozen(freezes, rollout.service.project.name, clock.moment(), zone)
-    return hold[1] if hold else rollout.message
+    return hold.message if hold else rollout.message
 
 
 def _after_freeze(rollout: Rollout) -> str:

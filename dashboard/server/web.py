@@ -12,6 +12,7 @@ from django.conf import settings
 from dashboard import shutdown
 from dashboard.server.warm_up import warm_up
 from placement.errors import Conflict
+from placement.spec.fields import url_host
 
 
 class Web(uvicorn.Server):
@@ -27,7 +28,7 @@ class Web(uvicorn.Server):
         local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = "{}://{}:{}".format(
             "https" if options["tls_cert"] else "http",
-            f"[{local}]" if ":" in local else local,
+            url_host(local),
             self.socket.getsockname()[1],
         )
         super().__init__(

@@ -6,6 +6,7 @@ from django.utils.html import format_html
 
 from dashboard.display import badges, job_summaries
 from placement.models import Event, Instance, Rollout
+from placement.spec.fields import url_host
 
 register = template.Library()
 register.filter("rollout_badge", badges.of_rollout)
@@ -61,7 +62,7 @@ def endpoint(instance: Instance) -> str:
     address = instance.host.known_address
     if not (instance.ready and instance.port and address):
         return ""
-    return f"[{address}]:{instance.port}" if ":" in address else f"{address}:{instance.port}"
+    return f"{url_host(address)}:{instance.port}"
 
 
 @register.filter

@@ -15,6 +15,10 @@ class Freeze(Stored):
     weekly = models.JSONField(null=True, blank=True)
     reason = models.CharField(max_length=1024, blank=True)
 
+    @classmethod
+    def documents(cls) -> list[Any]:
+        return [row.document() for row in cls.rows()]
+
 
 class Origin(Stored):
     url = models.TextField()

@@ -48,12 +48,12 @@ def preview(*, actor: Actor, request: HostRolloutRequest) -> HostRolloutPlan:
     plan = previews.preview(fleet := fleet_now(), request, clock.now(), full_version())
     if not (plan["hosts"] or plan["left_out"] or plan["up_to_date"]):
         raise NotFound(f"No host matches {request.selector}." if request.selector else "No hosts.")
-    freezes = [] if request.override_freeze else [row.document() for row in Freeze.rows()]
+    freezes = [] if request.override_freeze else Freeze.documents()
     now, zone = clock.moment(), timezone.get_current_timezone()
     there = fleet.hosts.named(plan["hosts"])
     for project in sorted({"", *(key.project for key in fleet if runs_on(fleet, key, there))}):
-        if (hold := frozen(freezes, project, now, zone)) and hold[1] not in plan["warnings"]:
-            plan["warnings"].append(hold[1])
+        if (hold := frozen(freezes, project, now, zone)) and hold.message not in plan["warnings"]:
+            plan["warnings"].append(hold.message)
     if Installation.holds_scheduling():
         plan["warnings"].append(SCHEDULING_HELD)
     if other := host_rollouts.under_way():

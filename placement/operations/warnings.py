@@ -30,7 +30,7 @@ def warn_of_held_scheduling(forecast: Plan) -> None:
 
 def warn_of_freezes(forecast: Plan) -> None:
     """A freeze holds only rollouts: those that the plan starts, and those under way."""
-    if not (freezes := [row.document() for row in Freeze.rows()]):
+    if not (freezes := Freeze.documents()):
         return
     subject = Rollout.objects.under_way().filter(freeze_override="", reverting_to=None)
     rolling_out = {
@@ -43,7 +43,7 @@ def warn_of_freezes(forecast: Plan) -> None:
     for service in forecast["services"]:
         waits = service["steps"] and (service["project"], service["name"]) in rolling_out
         if waits and (hold := frozen(freezes, service["project"], now, zone)):
-            service["warnings"].append(hold[1])
+            service["warnings"].append(hold.message)
 
 
 def lost_access(actor: Actor, deletions: Sequence[Ref]) -> list[Disruption]:

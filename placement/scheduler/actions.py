@@ -95,7 +95,7 @@ def _record_data(
 ) -> None:
     if adds:
         kept_data.assign(write, service.key, {action.instance: action.host for action in adds})
-    stopping = (each for action, each in changes if action.action in ("remove", "halt", "replace"))
+    stopping = (each for action, each in changes if action.stops)
     if service.run:
         healthy = [each.name for each in stopping if each.ready_at is not None]
         kept_data.note_stopping(write, service.key, healthy)

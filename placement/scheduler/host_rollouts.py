@@ -122,11 +122,11 @@ class _Step:
     @cached_property
     def _frozen(self) -> dict[str, str]:
         """Why a freeze holds each host that it does. A project's holds that project's hosts."""
-        freezes = [] if self.rollout.freeze_override else [row.document() for row in Freeze.rows()]
+        freezes = [] if self.rollout.freeze_override else Freeze.documents()
         if everywhere := frozen(freezes, "", now := clock.moment()):
-            return dict.fromkeys(self.rows, everywhere[1])
+            return dict.fromkeys(self.rows, everywhere.message)
         projects = {project for freeze in freezes for project in freeze.projects}
-        holds = {name: hold[1] for name in projects if (hold := frozen(freezes, name, now))}
+        holds = {name: hold.message for name in projects if (hold := frozen(freezes, name, now))}
         return {
             name: holds[key.project]
             for key in (self.fleet if holds else ())

@@ -35,7 +35,7 @@ def run_some() -> bool:
     failed = [id_ for id_, until in _failed_until.items() if until > now]
     run_ids = bulk.column(due_runs[:TOGETHER], "id")
     job_ids = bulk.column(due_jobs.exclude(id__in=failed)[:TOGETHER], "id")
-    if not (run_ids or job_ids) or Installation.objects.filter(restored=True).exists():
+    if not (run_ids or job_ids) or Installation.holds_scheduling():
         return False
     _try(run_ids, job_ids)
     return True

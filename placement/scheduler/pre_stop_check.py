@@ -62,9 +62,7 @@ def allowed_part(write: Write, cached: Cache, service: Service, step: Decision) 
 
 
 def _questions(fleet: Fleet, service: Service, step: Decision) -> dict[Question, Instance]:
-    stops = [
-        a for a in step.actions if a.action in ("replace", "remove", "halt") and a.cause != "lost"
-    ]
+    stops = [a for a in step.actions if a.stops and a.cause != "lost"]
     if service.deleted or not stops:
         return {}
     revisions = fleet.service(service.key).facts.revisions

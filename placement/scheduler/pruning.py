@@ -1,5 +1,6 @@
 """Forgets old history. Live and last good revisions always stay."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -53,9 +54,9 @@ def _events(write: Write) -> None:
     ).delete()
 
 
-def _beyond(rows: QuerySet[Any], kept: int) -> QuerySet[Any]:
-    """All but each service's newest rows."""
-    age = Window(RowNumber(), partition_by="service_id", order_by="-id")
+def _beyond(rows: QuerySet[Any], kept: int, per: Sequence[str] = ("service_id",)) -> QuerySet[Any]:
+    """All but the newest rows of each owner, whom the columns in `per` identify."""
+    age = Window(RowNumber(), partition_by=list(per), order_by="-id")
     return rows.filter(id__in=rows.annotate(age=age).filter(age__gt=kept).values("id"))
 
 
@@ -64,16 +65,12 @@ def _runs() -> None:
     ended = models.JobRun.objects.exclude(state__in=UNFINISHED).filter(rollout=None)
     ended.filter(job=None, service=None).delete()
     ended.of_jobs().filter(job=None).delete()
-    owner = [F("project_id"), F("name"), F("job_id")]
-    age = Window(RowNumber(), partition_by=owner, order_by="-id")
-    ended.filter(id__in=ended.annotate(age=age).filter(age__gt=KEPT).values("id")).delete()
+    _beyond(ended, KEPT, per=("project_id", "name", "job_id")).delete()
 
 
 def _app_releases() -> None:
-    releases = models.AppRelease.objects
-    age = Window(RowNumber(), partition_by=[F("project_id"), F("app")], order_by="-id")
-    old = releases.annotate(age=age).filter(age__gt=KEPT).values("id")
-    releases.filter(id__in=old).exclude(ended_at=None).delete()
+    old = _beyond(models.AppRelease.objects.all(), KEPT, per=("project_id", "app"))
+    old.exclude(ended_at=None).delete()
 
 
 def _host_rollouts() -> None:

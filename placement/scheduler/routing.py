@@ -132,7 +132,7 @@ def _after(sets: InstanceSets, step: Decision, mask: Mask) -> dict[int, int]:
 
 
 def _stopped_by(step: Decision) -> Iterator[str]:
-    return (each.instance for each in step.actions if each.action in ("remove", "halt", "replace"))
+    return (each.instance for each in step.actions if each.stops)
 
 
 def _silent_proxy(service: Service, step: Decision, silent: list[str]) -> str:

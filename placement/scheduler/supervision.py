@@ -134,8 +134,8 @@ class RolloutSupervisor:
             return Transition(Event.WAIT, rollout.message, Hold(rollout.waiting_for))
         freezes = [] if rollout.freeze_override else self.cached.fleet.documents("Freeze")
         if freeze := frozen(freezes, service.project.name, write.moment):
-            self._due_by(freeze[0].timestamp())
-            return Transition(Event.WAIT, freeze[1], Hold.FREEZE)
+            self._due_by(freeze.until.timestamp())
+            return Transition(Event.WAIT, freeze.message, Hold.FREEZE)
         if not rollout.needs_met:
             if unmet := needs.unmet(self.cached.fleet, rollout, self.member):
                 return Transition(*unmet)

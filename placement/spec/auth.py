@@ -30,7 +30,7 @@ class FromSecret(Value):
 
 
 Setting = Annotated[Annotated[Text, TEXT] | Annotated[FromSecret, MAPPING], TEXT_OR_MAPPING]
-HeaderName = Annotated[
+AuthHeaderName = Annotated[
     str, Matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", 'a header has letters, digits and "-"')
 ]
 
@@ -40,7 +40,7 @@ class Auth(Value):
 
     login: FromSecret | None = Field(None, description="Holds user:password, for HTTP Basic.")
     bearer_token: FromSecret | None = None
-    headers: Entries[HeaderName, Setting] = {}
+    headers: Entries[AuthHeaderName, Setting] = {}
 
     @model_validator(mode="after")
     def _valid_headers(self) -> Self:

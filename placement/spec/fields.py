@@ -26,6 +26,8 @@ from placement.spec.errors import nearest
 K = TypeVar("K")
 T = TypeVar("T")
 
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+
 
 def refuse(field: str, message: str) -> NoReturn:
     """Fail a validator, blaming one field of the value that it checks."""
@@ -101,7 +103,7 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -139,12 +141,17 @@ def plain_resources(resources: dict[str, int]) -> dict[str, str]:
     return {name: units.format_quantity(name, value) for name, value in resources.items()}
 
 
+def url_host(address: str) -> str:
+    """As it is written before a port: an IPv6 address goes in brackets."""
+    return f"[{address}]" if ":" in address else address
+
+
 def origin_of(url: str) -> str:
     """The scheme, host and port of an HTTP address, in one spelling."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\s\\]", url):
         raise ValueError("Must be an http:// or https:// address.")
-    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+    host = url_host(parts.hostname)
     return f"{parts.scheme}://{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"
 
 
@@ -167,7 +174,7 @@ Line = Annotated[str, Field(max_length=limits.LABEL_VALUE), BeforeValidator(_as_
 Name = Annotated[
     str,
     Matching(
-        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}",
+        NAME,
         'a name has up to 100 letters, digits, "-", "_" and ".", and starts with a letter or digit',
     ),
 ]
@@ -222,14 +229,15 @@ Entries = Annotated[dict[K, T], Field(max_length=limits.LIST_ITEMS), BeforeValid
 Labels = Entries[Key, Line]
 Selector = Annotated[Text, _checked_by(selectors.parse_selector)]
 Pattern = Annotated[Text, _checked_by(selectors.parse_pattern)]
-# A list means any of them. A single one is written, and shown, without the list.
-Selectors = Annotated[
-    Items[Selector],
-    BeforeValidator(_short_together),
-    BeforeValidator(_listed),
+# A single item is written, and shown, without the list.
+OneOrMore = Annotated[
+    T,
+    BeforeValidator(_as_list),
     PlainSerializer(lambda items: items[0] if len(items) == 1 else list(items)),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
 ]
+# A list means any of them.
+Selectors = OneOrMore[Annotated[Items[Selector], BeforeValidator(_short_together)]]
 
 
 class Ref(NamedTuple):

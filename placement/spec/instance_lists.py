@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from placement.spec.checks import Command
-from placement.spec.fields import Duration, Value, refuse
-from placement.spec.placeholders import NAME, address_parts
+from placement.spec.fields import NAME, Duration, Value, refuse
+from placement.spec.placeholders import address_parts
 
 PARTS = ("address", "host", "port", "name")
 ALL = re.compile(rf"(?<!\$)\$\{{(?P<service>{NAME})\.addresses\}}")

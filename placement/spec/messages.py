@@ -7,14 +7,14 @@ from pydantic.dataclasses import dataclass
 
 from placement.spec import limits, selectors
 from placement.spec.artifacts import Sha256
-from placement.spec.fields import Address, Entries, HostName, Labels, Name, Port, few_entries
+from placement.spec.fields import NAME, Address, Entries, HostName, Labels, Name, Port, few_entries
 from placement.spec.run import PortName
 
 PROTOCOL = 1
 MESSAGE_BYTES = 4 * 2**20
 BYTES_PER_INSTANCE = 1_024  # that a report may have beyond that
 HOLD = 15.0  # seconds for which a request for orders is held
-DATA_FOLDER = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,119}/[A-Za-z0-9][A-Za-z0-9_.-]{0,99}-[0-9]{1,12}$"
+DATA_FOLDER = rf"^[A-Za-z0-9][A-Za-z0-9_.-]{{0,119}}/{NAME}-[0-9]{{1,12}}$"
 
 Id = Annotated[str, Field(pattern=r"^[!-~]{1,64}$")]
 ReportedKey = Annotated[str, Field(pattern=f"^{selectors.KEY}$")]  # faster to check than `Key`

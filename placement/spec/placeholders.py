@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 
 from placement.agent.system.shell_names import SHELLS
+from placement.spec.fields import NAME, url_host
 
-NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 # With a second "$" in front it is plain text, less that "$".
 SECRET = re.compile(rf"(?P<escape>\$)?\$\{{secret:(?P<secret>{NAME})\}}")
 ADDRESS = re.compile(rf"\$\{{(?P<service>{NAME})\.(?P<part>host|port|address)\}}")
@@ -35,8 +35,7 @@ def addresses_in(text: str) -> list[tuple[str, str]]:
 
 
 def address_parts(host: str, port: int) -> dict[str, str]:
-    in_url = f"[{host}]" if ":" in host else host
-    return {"host": host, "port": str(port), "address": f"{in_url}:{port}"}
+    return {"host": host, "port": str(port), "address": f"{url_host(host)}:{port}"}
 
 
 def fill(text: str, secrets: Mapping[str, str], addresses: Addresses) -> str:

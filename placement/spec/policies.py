@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from placement.spec import limits
 from placement.spec.auth import URL_WITH_LOGIN, Auth
@@ -20,6 +20,7 @@ from placement.spec.fields import (
     Matching,
     Name,
     Number,
+    OneOrMore,
     Pattern,
     Positive,
     PositiveAmount,
@@ -125,18 +126,7 @@ class Placement(Value):
 
 
 Percentage = Annotated[str, Matching(r"(100|[1-9]?[0-9])%", "give a percentage from 0% to 100%")]
-# A single one is written, and shown, without the list.
-Urls = Annotated[
-    tuple[Url, ...],
-    Field(max_length=limits.COMPARED_PROXIES),
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-    PlainSerializer(lambda urls: urls[0] if len(urls) == 1 else list(urls)),
-    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
-]
-
-
-def _fraction(percentage: str) -> float:
-    return int(percentage[:-1]) / 100
+Urls = OneOrMore[Annotated[tuple[Url, ...], Field(max_length=limits.COMPARED_PROXIES)]]
 
 
 class Compare(Value):

@@ -32,10 +32,11 @@ from placement.spec.fields import (
     refuse,
 )
 from placement.spec.instance_lists import Reload, services_listed_in
+from placement.spec.inventory import Grant
 from placement.spec.limits import RUN
 from placement.spec.placeholders import addresses_in, secrets_in
 
-GRANTS = {"root": "root", "hooks": "hooks", "mounts": "host_mounts"}
+GRANTS: dict[str, Grant] = {"root": "root", "hooks": "hooks", "mounts": "host_mounts"}
 EXPOSED_STOP_DELAY = 10.0  # for proxies to notice that an instance is no longer listed
 PROJECT_USER = "project"
 ONLY_FOR_IMAGES = (
@@ -65,17 +66,18 @@ FilePath = Annotated[
         'give a path without "..". An absolute one, for a container, also has no "," or ":"',
     ),
 ]
+FOLDER = r"(?=.{2,200}$)(/(?!\.\.?(/|$))[^/,:\x00-\x1f]+)+/?"
 ContainerFolder = Annotated[
     str,
     Matching(
-        r"(?=.{2,200}$)(/(?!\.\.?(/|$))[^/,:\x00-\x1f]+)+/?",
+        FOLDER,
         'give a folder of the container such as /var/lib/app, without "..", "," or ":"',
     ),
 ]
 WorkingDir = Annotated[
     str,
     Matching(
-        r"/|(?=.{2,200}$)(/(?!\.\.?(/|$))[^/,:\x00-\x1f]+)+/?",
+        f"/|{FOLDER}",
         'give a folder of the container such as /app, without "..", "," or ":"',
     ),
 ]

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from placement.engine.admission.addresses import Fault, placeholder_faults
+from placement.engine.admission.addresses import placeholder_faults
 from placement.engine.admission.disruption import Disruption
 from placement.engine.placing.jobs import jobs_of, source_of
+from placement.engine.state.addresses import Fault
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
 from placement.engine.wording import counted, listed

@@ -7,7 +7,7 @@ from placement.engine.admission.disruption import Disruption
 from placement.engine.admission.usage import earlier_uses
 from placement.engine.state.addresses import no_stable_address
 from placement.engine.state.fleet import Fleet
-from placement.engine.state.needs import needed
+from placement.engine.state.needs import needs_graph
 from placement.engine.state.values import Key
 from placement.engine.wording import listed
 from placement.spec.fields import Ref
@@ -17,14 +17,8 @@ NAMES_SHOWN = 20
 
 def cycle(fleet: Fleet, keys: Iterable[Key]) -> list[Key]:
     """A cycle that these services lead into, with its first service again at the end."""
-    graph: dict[Key, list[Key]] = {}
-    waiting = [key for key in keys if needed(fleet, key)]
-    while waiting:
-        if (key := waiting.pop()) not in graph:
-            graph[key] = needed(fleet, key)
-            waiting += graph[key]
     try:
-        TopologicalSorter(graph).prepare()
+        TopologicalSorter(needs_graph(fleet, keys)).prepare()
     except CycleError as error:
         members: list[Key] = error.args[1][:0:-1]  # graphlib lists each before one that needs it
         first = members.index(min(members))

@@ -11,6 +11,7 @@ from placement.engine.admission.jobs import job_faults, jobs_naming, named_by
 from placement.engine.admission.merging import key_of
 from placement.engine.admission.needs import why_needed
 from placement.engine.admission.usage import secret_users, secrets_of
+from placement.engine.state.addresses import Fault
 from placement.engine.state.fleet import POLICIES, Fleet
 from placement.engine.state.values import Key
 from placement.engine.traffic import checks
@@ -22,7 +23,6 @@ from placement.spec.operating import Webhook
 from placement.spec.policies import Placement, PlacementPolicy, RolloutPolicy
 from placement.spec.services import Service
 
-Fault = tuple[str, str]  # a field, and what is wrong with it
 BUILT_IN = (Ref("Project", "", "default"), Ref("HostGroup", "", "all"))
 HINTS_AMONG = 2_000  # looking for a near name among more would take too long
 

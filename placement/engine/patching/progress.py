@@ -185,7 +185,7 @@ class _Step:
 
     def _available(self, key: Key) -> Mask:
         service = self.fleet.service(key)
-        min_ready = service.rollout.min_ready if service.target.run else 0.0
+        min_ready = service.min_ready
         ready_at = self.fleet.instance_table(key).ready_at
         return self.fleet.ready(key) & (ready_at + min_ready <= self.now)
 

@@ -11,7 +11,7 @@ from placement.engine.placing.choice import choose
 from placement.engine.placing.conditions import why_no_room
 from placement.engine.placing.eligibility import eligibility_of
 from placement.engine.placing.free_capacity import FreeCapacity
-from placement.engine.state.fleet import Fleet, StoredService
+from placement.engine.state.fleet import Fleet, StoredService, signature_of
 from placement.engine.state.values import Key, Revision, ServiceFacts
 from placement.spec.fields import Ref
 from placement.spec.jobs import Job
@@ -99,7 +99,7 @@ def as_service(workload: Workload, tasks: int = 1) -> StoredService:
         priority=priority,
     )
     facts = ServiceFacts(1, {1: replace(revision, number=1, run=run)}, 1)
-    signature = f"{project} {placement.model_dump_json(exclude_defaults=True)}"
+    signature = signature_of(project, placement)
     return _JobAsService(key, document, facts, placement, RolloutStrategy(), signature)
 
 

@@ -71,7 +71,7 @@ def scarce_resources(fleet: Fleet) -> list[Scarce]:
 
 
 def _named(host: Host, facts: HostFacts) -> list[str]:
-    offered = {**facts.capacity, **host.capacity}
+    offered = facts.capacity_with(host)
     return [name for name, amount in offered.items() if amount and name not in USUAL_RESOURCES]
 
 

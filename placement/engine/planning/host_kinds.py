@@ -51,7 +51,7 @@ def per_host_services(fleet: Fleet) -> list[Key]:
 
 def capacity_of(fleet: Fleet, name: str) -> dict[str, int]:
     host = fleet.hosts.documents[fleet.hosts.slots[name]]
-    return {**fleet.host_facts(name).capacity, **host.capacity}
+    return fleet.host_facts(name).capacity_with(host)
 
 
 class Catalogue:

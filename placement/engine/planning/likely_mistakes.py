@@ -17,11 +17,10 @@ from placement.engine.wording import counted, quantity
 from placement.spec.budgets import Budget
 from placement.spec.errors import nearest
 from placement.spec.events import EVENT_TYPES
-from placement.spec.fields import Document, Ref
+from placement.spec.fields import NAME, Document, Ref
 from placement.spec.inventory import Host, Project
 from placement.spec.jobs import Job
 from placement.spec.operating import Freeze, Webhook
-from placement.spec.placeholders import NAME
 from placement.spec.policies import Placement, RolloutStrategy
 from placement.spec.run import Run
 from placement.spec.services import Secret, Service

@@ -19,6 +19,9 @@ class Budget(NamedTuple):
     given: bool = True  # False: the default, which allows 1 unavailable if no extra instance fits
     raised: str = ""  # why `unavailable` is 1 although it would be 0
 
+    def without_room_to_surge(self) -> "Budget":
+        return self._replace(unavailable=1, raised="no extra instance fits")
+
 
 def budget_of(rollout: RolloutStrategy, wanted: int, *, stateful: bool) -> Budget:
     budget = _as_written(rollout, wanted)

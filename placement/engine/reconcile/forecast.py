@@ -127,8 +127,8 @@ class Forecast:
             self._record(key, builder)
         if first:
             settle(fleet, key, now)
-        sets, placement, actions = builder.sets, builder.service.placement, builder.actions
-        tied = placement.beside or placement.avoid or fleet.naming(key) or fleet.budgets_of(key)
+        sets, actions = builder.sets, builder.actions
+        tied = fleet.is_tied(key) or fleet.budgets_of(key)
         # The scheduler commits a tied service's step before it looks at the next service.
         if actions and not (last or tied):
             actions = self._put_off_freeing(builder)

@@ -67,7 +67,7 @@ class InstanceSets:
             self.lost = (lost_at[table.host] <= now) & ~self.stopping
         self.live = ~(self.stopping | self.lost)
 
-        self.min_ready = service.rollout.min_ready if service.target.run else 0.0
+        self.min_ready = service.min_ready
         self.available = self.ready = fleet.ready(service.key)
         if self.min_ready:
             self.available = self.ready & (table.ready_at + self.min_ready <= now)
@@ -197,12 +197,17 @@ class InstanceSets:
             domains=self.eligibility.domains.codes,
         )
 
+    @property
+    def any_outdated(self) -> bool:
+        return count(self.current | self.stopping) < len(self.table)
+
     def _add_canary_set(self, position: RolloutPosition) -> None:
         """At a step with `traffic`, `extra` new instances are wanted on top of the old set."""
         self.weighted_step, self.extra = None, 0
         if self.service.rollout.steps:
-            outdated = count(self.current | self.stopping) < len(self.table)
-            self.weighted_step = weighted_step(self.service, position, any_outdated=outdated)
+            self.weighted_step = weighted_step(
+                self.service, position, any_outdated=self.any_outdated
+            )
         if self.weighted_step:
             new = count(self.live & self.current)
             self.extra = canary_size(self.service, position, self.asked, new)

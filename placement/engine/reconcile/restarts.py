@@ -30,7 +30,7 @@ def restart(builder: StepBuilder) -> None:
     if builder.headroom and wait_for_room(builder, int(table.revision[row][0]), asked):
         return
     if not (builder.budget.given or builder.budget.unavailable):
-        builder.budget = builder.budget._replace(unavailable=1, raised="no extra instance fits")
+        builder.budget = builder.budget.without_room_to_surge()
         _restart_in_place(builder, asked)
     if not builder.actions:
         builder.blocked_restart = (

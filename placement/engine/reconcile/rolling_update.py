@@ -58,7 +58,7 @@ class RollingUpdate:
         if wait_for_room(builder, self.target, self.changeable):
             return
         if not builder.budget.given:
-            builder.budget = builder.budget._replace(unavailable=1, raised="no extra instance fits")
+            builder.budget = builder.budget.without_room_to_surge()
             return
         builder.update_lacks_room = True
         where = "anywhere" if self.sets.kind.MOVABLE else "beside the old"

@@ -22,8 +22,8 @@ class RolloutProgress:
         self.sets, self.position = sets, position
         self.waiting_for: Hold = Hold.NONE
         self.until: float | None = None
-        self.paced = not (facts.skip_steps or facts.deleted) and facts.revision != facts.last_good
-        self.any_outdated = count(sets.current | sets.stopping) < len(sets.table)
+        self.paced = facts.paced
+        self.any_outdated = sets.any_outdated
         # Once it has begun, an update keeps to its steps even if the last old instance is gone.
         # A revision that has no instance to be tried on waits, with its steps, for a scale-up.
         self.untestable = self.paced and not sets.asked and sets.service.target.run is not None

@@ -1,14 +1,19 @@
 """Whether a freeze holds a project's rollouts."""
 
 from datetime import datetime, timedelta, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 LOOK_AHEAD = timedelta(days=366)  # weekly freezes can adjoin each other without end
 
 
+class Frozen(NamedTuple):
+    until: datetime
+    message: str
+
+
 def frozen(
     freezes: list[Any], project: str, now: datetime, zone: tzinfo | None = None
-) -> tuple[datetime, str] | None:
+) -> Frozen | None:
     """Until when the project's rollouts are held, and a sentence that says so in this zone."""
     holding = [(end, each) for each in freezes if (end := each.until(project, now))]
     if not holding:
@@ -20,4 +25,5 @@ def frozen(
         end = max(adjoining)
     end = end.astimezone(zone) if zone else end
     reason = f": {freeze.reason}" if freeze.reason else "."
-    return end, f"The freeze {freeze.name} holds rollouts until {end:%a %d %b %H:%M %Z}{reason}"
+    message = f"The freeze {freeze.name} holds rollouts until {end:%a %d %b %H:%M %Z}{reason}"
+    return Frozen(end, message)

@@ -61,6 +61,11 @@ class StoredService:
     def __post_init__(self) -> None:
         object.__setattr__(self, "target", self.facts.revisions[self.facts.revision])
 
+    @property
+    def min_ready(self) -> float:
+        """An instance that runs nothing is available at once."""
+        return self.rollout.min_ready if self.target.run else 0.0
+
     def revision(self, number: int) -> Revision:
         return self.facts.revisions.get(number) or self.target
 
@@ -82,6 +87,10 @@ class StoredService:
     def growth_from(self, number: int) -> dict[Item, int]:
         """What an instance of that revision needs in addition, to become one of the target."""
         return growth(requests(self.revision(number)), requests(self.target))
+
+
+def signature_of(project: str, placement: Placement) -> str:
+    return f"{project} {placement.model_dump_json(exclude_defaults=True)}"
 
 
 class Fleet:
@@ -212,9 +221,6 @@ class Fleet:
         slots = table.host if stopping else table.host[table.goal != REMOVE]
         return mask_of(slots, len(self.hosts))
 
-    def hosts_with_tasks(self) -> Mask:
-        return self.hosts.named(task.host for task in self.tasks.values())
-
     def naming(self, key: Key) -> list[Key]:
         """The services that have this one in `beside` or `avoid`."""
         return self._referrers(key, "ties", lambda s: (*s.placement.beside, *s.placement.avoid))
@@ -306,7 +312,7 @@ class Fleet:
         if before and (before.placement is placement or before.placement == placement):
             signature = before.signature
         else:
-            signature = f"{key.project} {placement.model_dump_json(exclude_defaults=True)}"
+            signature = signature_of(key.project, placement)
             self._referring = {}
         if document.needs != (before.document.needs if before else ()):
             self._referring = {}

@@ -34,18 +34,24 @@ def _reachable(start: Key, neighbours: Callable[[Key], list[Key]]) -> set[Key]:
     return found - {start}
 
 
+def needs_graph(fleet: Fleet, keys: Iterable[Key]) -> dict[Key, list[Key]]:
+    """What each service needs, for all that can be reached from those of these that need any."""
+    graph: dict[Key, list[Key]] = {}
+    waiting = [key for key in keys if needed(fleet, key)]
+    while waiting:
+        if (key := waiting.pop()) not in graph:
+            graph[key] = needed(fleet, key)
+            waiting += graph[key]
+    return graph
+
+
 def stages(fleet: Fleet, keys: Iterable[Key]) -> list[list[Key]]:
     """The keys in groups, each after all the groups that it needs. A group keeps the given order.
 
     Example: worker needs web, and web needs db. Then db and worker give [[db], [worker]].
     """
     keys = list(keys)
-    wanted, graph = set(keys), dict[Key, list[Key]]()
-    waiting = [key for key in keys if needed(fleet, key)]
-    while waiting:
-        if (key := waiting.pop()) not in graph:
-            graph[key] = needed(fleet, key)
-            waiting += graph[key]
+    wanted, graph = set(keys), needs_graph(fleet, keys)
     depth: dict[Key, int] = {}
     for key in TopologicalSorter(graph).static_order():
         depth[key] = max((depth[other] + (other in wanted) for other in graph[key]), default=0)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from placement.engine.rollout.states import Hold
-from placement.spec.inventory import Taint
+from placement.spec.inventory import Host, Taint
 from placement.spec.run import FixedPort, Run
 
 
@@ -30,6 +30,9 @@ class HostFacts:
     version: str = ""  # of its agent
     features: frozenset[str] | None = None  # that its agent supports. None: assume that it has all
     root: bool = True  # false if its agent is known to run every instance as one user
+
+    def capacity_with(self, host: Host) -> dict[str, int]:
+        return {**self.capacity, **host.capacity}
 
 
 @dataclass(frozen=True)
@@ -146,6 +149,11 @@ class ServiceFacts:
     # By revision, the service's `needs` when it last left that revision for another.
     earlier_needs: Mapping[int, Sequence[str]] = field(default_factory=dict)
 
+    @property
+    def paced(self) -> bool:
+        """Whether an update is under way that keeps to its policy's steps, waves and pauses."""
+        return not (self.skip_steps or self.deleted) and self.revision != self.last_good
+
     def needs_on_leaving(self, needs: Sequence[str]) -> dict[int, Sequence[str]]:
         """`earlier_needs` once it has left its present revision, which had these."""
         noted = {**self.earlier_needs, self.revision: list(needs)}
@@ -182,6 +190,11 @@ class Action(NamedTuple):
     cause: Cause
     why: str = ""  # why the host of an added instance was chosen, or whom an evicted one yields to
     retires: str = ""
+
+    @property
+    def stops(self) -> bool:
+        """Whether it ends the instance's present process."""
+        return self.action in ("remove", "halt", "replace")
 
 
 class Refusal(NamedTuple):

@@ -13,10 +13,9 @@ def weighted_step(
     facts, steps = service.facts, service.rollout.steps
     if not (service.document.expose and position.step < len(steps)):
         return None
-    paced = not (facts.skip_steps or facts.deleted) and facts.revision != facts.last_good
     has_old_set = any_outdated or (position.size > 0 and facts.last_good is not None)
     step = steps[position.step]
-    return step if step.traffic and paced and has_old_set else None
+    return step if step.traffic and facts.paced and has_old_set else None
 
 
 def canary_size(service: StoredService, position: RolloutPosition, asked: int, new: int) -> int:
