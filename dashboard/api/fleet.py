@@ -15,6 +15,7 @@ from placement.engine.planning.answers import Resilience, Supposition
 from placement.errors import NotFound
 from placement.models import Role
 from placement.operations import hosts, resilience
+from placement.operations.capacity import fleet_for_advice
 from placement.spec.fields import HostName, Selector, Value, refuse
 from placement.store.cache import fleet_now
 
@@ -85,8 +86,7 @@ class WholeFleet(Routes):
     @route(shapes.Advice)
     def capacity(self, given: Comparing) -> shapes.Json:
         """Say which hosts to add to place what is pending, and which could be emptied."""
-        self.actor.require(Role.VIEWER)  # the figures add up every project
-        fleet, now = fleet_now(), clock.now()
+        fleet, now = fleet_for_advice(actor=self.actor), clock.now()
         return {
             "totals": explain.totals(fleet),
             "emptiable": spare_hosts.emptiable(fleet, now),

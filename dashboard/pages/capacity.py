@@ -11,17 +11,16 @@ from placement import clock
 from placement.engine.planning import advice, explain, spare_hosts
 from placement.engine.planning.answers import Risk
 from placement.models import Role
+from placement.operations.capacity import fleet_for_advice
 from placement.operations.resilience import check
 from placement.spec.errors import Invalid
-from placement.store.cache import fleet_now
 
 RISKS_ON_OVERVIEW = 3
 
 
 @require_safe
 def capacity(request: Request) -> HttpResponse:
-    request.actor.require_somewhere(Role.VIEWER)
-    fleet = fleet_now()
+    fleet = fleet_for_advice(actor=request.actor)
     names = fleet.hosts.sorted_names(fleet.hosts.exists)
     context: Context = {"resources": fleetmap.usage(explain.totals(fleet)), "examples": names[:50]}
     try:
@@ -29,8 +28,7 @@ def capacity(request: Request) -> HttpResponse:
             context["spare"] = spare_hosts.emptiable(fleet, clock.now())
         elif request.htmx:
             needed = advice.hosts_needed(fleet, asked(request, "like") or None, clock.now())
-            seen = [u for u in needed["unhelped"] if request.actor.may(Role.VIEWER, u["project"])]
-            context["needed"] = needed | {"unhelped": seen}
+            context["needed"] = needed
             context["unplaced"] = sum(each["unplaced"] for each in needed["unhelped"])
     except Invalid as error:
         context["problem"] = error.problems[0].message

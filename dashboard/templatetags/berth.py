@@ -81,6 +81,11 @@ def operates(actor: Actor, project: Any = None) -> bool:
 
 
 @register.filter
+def sees_every_project(actor: Actor) -> bool:
+    return actor.may(Role.VIEWER, EVERYWHERE)
+
+
+@register.filter
 def administers(actor: Actor, project: Any = EVERYWHERE) -> bool:
     return actor.may(Role.ADMIN, str(project))
 

@@ -146,3 +146,15 @@ def test_a_page_comes_before_its_forecast(berth, admin, address, answer):
     [awaited] = first.having("class", "forecasting")
     assert answer in admin.open(address).text
     assert len(admin.page.having("id", awaited["id"])) == 2
+
+
+@pytest.mark.parametrize("address", ["/", "/fleet/"])
+@pytest.mark.parametrize(("project", "links"), [(None, 1), ("default", 0)])
+def test_only_viewers_of_every_project_are_offered_capacity_advice(
+    berth, visit, address, project, links
+):
+    berth.join("a1")
+
+    page = visit("viewer", project).get(address)
+
+    assert len(page.having("href", "/fleet/capacity/")) == links
