@@ -24,11 +24,11 @@ def follow_releases(services: Sequence[Any]) -> list[shapes.ReleaseProgress]:
     outcomes = _outcomes(list(releases.values()))
     for each, member in watched:
         each["release"], outcome = member.release_id, outcomes[member.release_id]
-        if member.release.cause and member.standing is not MemberState.LEFT:
-            each["outcome"], each["message"] = member.standing.outcome, member.note
+        if member.release.cause and member.member_state is not MemberState.LEFT:
+            each["outcome"], each["message"] = member.member_state.outcome, member.note
         # Scaling, drains and restarts go on while the release waits.
         moving = member.service and member.service.status.get("state") == "progressing"
-        if each["outcome"] == "running" and member.standing.outcome == "running" and not moving:
+        if each["outcome"] == "running" and member.member_state.outcome == "running" and not moving:
             each["outcome"], each["message"] = outcome, member.note
     return [
         {

@@ -26,8 +26,8 @@ from placement.store.turns import give_way
 
 LONGEST = 60.0
 # Half of the web threads. Further waiters are answered at once, and ask again.
-_seats = threading.BoundedSemaphore(8)
-_seated: set[int] = set()  # threads
+_waiter_slots = threading.BoundedSemaphore(8)
+_waiting_threads: set[int] = set()
 
 
 class WaitParams(InProject):
@@ -73,10 +73,10 @@ def wait_for(
 
 def hold_until(look: Callable[[], Any], is_done: Callable[[Any], bool], timeout: float) -> Response:
     """Answers with what `look` gives, once that is done or the time is up."""
-    if not _seats.acquire(blocking=False):
+    if not _waiter_slots.acquire(blocking=False):
         give_way()
         return Response(look(), headers={"Retry-After": "1"})
-    _seated.add(threading.get_ident())
+    _waiting_threads.add(threading.get_ident())
     try:
         give_up = time.monotonic() + min(timeout, LONGEST)
         while True:
@@ -84,12 +84,12 @@ def hold_until(look: Callable[[], Any], is_done: Callable[[Any], bool], timeout:
             seen, began = _change_marker(), time.thread_time()
             answer = look()
             # However many services and waiters there are, the scheduler keeps most of the CPU.
-            rest = 4 * len(_seated) * (time.thread_time() - began)
+            rest = 4 * len(_waiting_threads) * (time.thread_time() - began)
             if is_done(answer) or not _wait_for_change(seen, rest, give_up):
                 return Response(answer)
     finally:
-        _seated.remove(threading.get_ident())
-        _seats.release()
+        _waiting_threads.remove(threading.get_ident())
+        _waiter_slots.release()
 
 
 def _wait_for_change(seen: object, rest: float, give_up: float) -> bool:

@@ -60,14 +60,14 @@ def release(request: Request, id: int) -> Context:
 
 def _member_badge(member: ReleaseMember) -> badges.Badge:
     rollout = member.undo or member.rollout
-    unfinished = member.standing in (
+    unfinished = member.member_state in (
         MemberState.WAITING,
         MemberState.CHANGING,
         MemberState.GOING_BACK,
     )
     if rollout and unfinished and (rollout.needs_person or rollout.waiting_for == Hold.FREEZE):
         return badges.of_rollout(rollout)
-    return badges.of_state(member.standing)
+    return badges.of_state(member.member_state)
 
 
 @require_POST

@@ -17,12 +17,12 @@ from placement.access.actors import digest
 from placement.agent_api import heartbeats, seats
 from placement.agent_api.usage import take_usage
 from placement.models import Agent, Installation
-from placement.spec.messages import HOLD, Sample
+from placement.spec.messages import LONG_POLL_SECONDS, Sample
 from placement.store import buffers, bulk, notify, timers
 from placement.store.queries import Rows
 
-BEAT = 1.0
-TURN = 100  # agents served in one turn of the event loop, which people's requests wait for
+PERIOD = 1.0
+AGENTS_PER_BATCH = 100  # served without a break, while people's requests wait
 
 Answer = TypeVar("Answer")
 
@@ -33,7 +33,7 @@ _with_new_orders = Rows(
 
 
 @dataclass(slots=True)
-class Known:
+class ConnectedAgent:
     id: int
     seat: str = ""
     orders_version: int = 0
@@ -47,8 +47,8 @@ class Known:
 
 class Hub:
     def __init__(self) -> None:
-        self.by_digest: dict[str, Known] = {}
-        self.by_id: dict[int, Known] = {}
+        self.by_digest: dict[str, ConnectedAgent] = {}
+        self.by_id: dict[int, ConnectedAgent] = {}
         self.usage: dict[int, dict[str, Sample]] = {}  # not yet stored
         self.heard: set[int] = set()
         self.waiting: Counter[int] = Counter()  # requests that wait for the database, by agent
@@ -85,13 +85,15 @@ class Hub:
         for agent in self.by_id.values():
             agent.release()
 
-    async def identify(self, credential: str) -> Known | None:
+    async def identify(self, credential: str) -> ConnectedAgent | None:
         key = digest(credential)
         if key not in self.by_digest and (agent_id := await self.lookups.submit(key)):
             self.by_digest[key] = self._known(agent_id)
         return self.by_digest.get(key)
 
-    async def seated(self, agent: Known, seat: str, machine: str | None, address: str) -> bool:
+    async def seated(
+        self, agent: ConnectedAgent, seat: str, machine: str | None, address: str
+    ) -> bool:
         """Whether the request comes from the one agent that may use this credential."""
         if agent.seat != seat:
             if not await self.seats.submit(seats.SeatRequest(agent.id, seat, machine, address)):
@@ -100,7 +102,7 @@ class Hub:
         self.heard.add(agent.id)
         return True
 
-    async def answer(self, agent: Known, work: Awaitable[Answer]) -> Answer:
+    async def answer(self, agent: ConnectedAgent, work: Awaitable[Answer]) -> Answer:
         """An agent that waits for an overloaded server cannot ask again, so it counts as heard."""
         self.waiting[agent.id] += 1
         try:
@@ -112,13 +114,13 @@ class Hub:
             else:
                 self.waiting[agent.id] -= 1
 
-    async def hold(self, agent: Known, seen: int) -> None:
+    async def hold(self, agent: ConnectedAgent, seen: int) -> None:
         """Until the agent has other orders than those it has seen, or it is time to ask again."""
         if agent.orders_version != seen or self.closing:
             return
         loop = asyncio.get_running_loop()
         future = loop.create_future()
-        timer = loop.call_later(HOLD, _resolve, future)
+        timer = loop.call_later(LONG_POLL_SECONDS, _resolve, future)
         agent.held.append(future)
         try:
             await future
@@ -126,19 +128,19 @@ class Hub:
             timer.cancel()
             agent.held.remove(future)
 
-    def _known(self, agent_id: int) -> Known:
-        return self.by_id.get(agent_id) or self.by_id.setdefault(agent_id, Known(agent_id))
+    def _known(self, agent_id: int) -> ConnectedAgent:
+        return self.by_id.get(agent_id) or self.by_id.setdefault(agent_id, ConnectedAgent(agent_id))
 
     async def _follow_orders(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.woken.wait(), BEAT)
+            await asyncio.wait_for(self.woken.wait(), PERIOD)
         self.woken.clear()
         await self._read_changes()
 
     async def _read_changes(self) -> None:
         rows = await in_thread(_with_new_orders, self.version)
-        for turn in bulk.chunks(rows, TURN):
-            for agent_id, seat, version in turn:
+        for batch in bulk.chunks(rows, AGENTS_PER_BATCH):
+            for agent_id, seat, version in batch:
                 if version > (agent := self._known(agent_id)).orders_version:
                     agent.seat, agent.orders_version = seat, version
                     agent.release()
@@ -153,18 +155,18 @@ class Hub:
         except Exception:
             self.heard |= heard
             raise
-        await asyncio.sleep(BEAT)
+        await asyncio.sleep(PERIOD)
 
     async def _store_usage(self) -> None:
         usage, self.usage = self.usage, {}
         if usage:
             await in_redis_thread(take_usage, usage)
-        await asyncio.sleep(BEAT)
+        await asyncio.sleep(PERIOD)
 
     async def _listen(self) -> None:
         channels = {notify.CHANNEL: lambda _: self.wake(), buffers.CHANNEL: self.wake_reader}
         await asyncio.to_thread(notify.listen_to_other_processes, channels)
-        await asyncio.sleep(BEAT)
+        await asyncio.sleep(PERIOD)
 
 
 def _look_up(digests: list[str]) -> list[int | None]:
@@ -186,4 +188,4 @@ async def _forever(job: Callable[[], Awaitable[None]]) -> None:
             log.warning(
                 "Keeping in touch with the agents failed, and will be tried again: %r", error
             )
-            await asyncio.sleep(BEAT)
+            await asyncio.sleep(PERIOD)

@@ -12,7 +12,7 @@ from django.db import Error as DatabaseError
 from pydantic import BaseModel, ValidationError
 
 from dashboard.sync.batches import Batches, in_redis_thread, in_thread
-from dashboard.sync.hub import TURN, Hub, Known
+from dashboard.sync.hub import AGENTS_PER_BATCH, ConnectedAgent, Hub
 from placement.agent.bundle import zipapp_bytes
 from placement.agent_api import heartbeats, joining, streams
 from placement.agent_api.artifacts import uploads_in
@@ -57,7 +57,7 @@ class AgentRoute:
     def __init__(self) -> None:
         self.hub = Hub()
         self.joins = Batches(joining.join, 200)
-        self.orders = Batches(_orders, TURN)
+        self.orders = Batches(_orders, AGENTS_PER_BATCH)
         self.reports = Batches(_reports, REPORTS_TOGETHER)
         # A whole fleet's reports may be waiting, and each takes five times the memory once parsed.
         self.parsed_reports = asyncio.Semaphore(2 * REPORTS_TOGETHER)
@@ -122,14 +122,14 @@ class AgentRoute:
             raise Refusal(401 if isinstance(refusal, Forbidden) else 409, str(refusal))
         return {}
 
-    async def _take_poll(self, agent: Known, poll: Poll, address: str) -> int:
+    async def _take_poll(self, agent: ConnectedAgent, poll: Poll, address: str) -> int:
         """Gives all that has to be kept of it while the request is held."""
         await self._require_seat(agent, poll.seat, None, address)
         if poll.usage:
             self.hub.usage[agent.id] = poll.usage
         return poll.seen
 
-    async def _next_orders(self, agent: Known, seen: int) -> Json:
+    async def _next_orders(self, agent: ConnectedAgent, seen: int) -> Json:
         if seen:
             await self.hub.hold(agent, seen)
         if seen and agent.orders_version == seen:
@@ -138,14 +138,14 @@ class AgentRoute:
         agent.orders_version = max(agent.orders_version, orders["version"])
         return orders
 
-    async def _report(self, agent: Known, body: bytes, address: str) -> Json:
+    async def _report(self, agent: ConnectedAgent, body: bytes, address: str) -> Json:
         async with self.parsed_reports:
             report = _parsed(Report, body)
             await self._require_seat(agent, report.seat, report.machine, report.address or address)
             await self.hub.answer(agent, self.reports.submit((agent.id, report)))
         return {}
 
-    async def _part(self, agent: Known, asked: PartRequest, address: str) -> bytes:
+    async def _part(self, agent: ConnectedAgent, asked: PartRequest, address: str) -> bytes:
         await self._require_seat(agent, asked.seat, None, address)
         wanted = asked.project, asked.sha256.lower()
         version, assigned = agent.uploads or (0, frozenset())
@@ -159,17 +159,17 @@ class AgentRoute:
                 return part
         raise Refusal(404, "No such upload is assigned to this host.")
 
-    async def _output(self, agent: Known, sending: Sending, address: str) -> Json:
+    async def _output(self, agent: ConnectedAgent, sending: Sending, address: str) -> Json:
         await self._require_seat(agent, sending.seat, None, address)
         return await in_redis_thread(streams.take_output, agent.id, sending)
 
-    async def _input(self, agent: Known, receiving: Receiving, address: str) -> Json:
+    async def _input(self, agent: ConnectedAgent, receiving: Receiving, address: str) -> Json:
         await self._require_seat(agent, receiving.seat, None, address)
         await self.hub.readers.hold(receiving.stream, "input", receiving.after)
         return await in_redis_thread(streams.give_input, agent.id, receiving)
 
     async def _require_seat(
-        self, agent: Known, seat: str, machine: str | None, address: str
+        self, agent: ConnectedAgent, seat: str, machine: str | None, address: str
     ) -> None:
         if not await self.hub.seated(agent, seat, machine, address):
             raise Refusal(409, SEAT_TAKEN)
@@ -179,7 +179,7 @@ async def _read(receive: Receive, kind: type[Message]) -> Message:
     return _parsed(kind, await _body(receive))
 
 
-async def _body(receive: Receive, reporter: Known | None = None) -> bytes:
+async def _body(receive: Receive, reporter: ConnectedAgent | None = None) -> bytes:
     """A report may be longer than other messages, by what its host's instances need."""
     body, more, most = bytearray(), True, MESSAGE_BYTES
     while more:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs
 
 from dashboard.sync.batches import in_redis_thread
 from placement.errors import Unavailable
-from placement.spec.streams import HOLD, TOKEN
+from placement.spec.streams import LONG_POLL_SECONDS, TOKEN
 from placement.store.buffers import Direction, buffers, topic
 
 _READ = re.compile(f"/api/v1/streams/({TOKEN})/?")
@@ -29,7 +29,7 @@ class StreamReaders:
         try:
             with suppress(TimeoutError, Unavailable):
                 if await in_redis_thread(buffers().is_idle, token, direction, after):
-                    await asyncio.wait_for(event.wait(), HOLD)
+                    await asyncio.wait_for(event.wait(), LONG_POLL_SECONDS)
         finally:
             self._waiting[name].discard(event)
             if not self._waiting[name]:

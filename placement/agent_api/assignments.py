@@ -52,10 +52,10 @@ def orders_for(agent_ids: Collection[int]) -> dict[int, Orders]:
         if "Stream" in changed:
             add_stream_orders(by_host, host_ids)
     answers = {}
-    for agent_id, host_id, version, evicting, strays in found:
+    for agent_id, host_id, version, stopping_strays, strays in found:
         orders = by_host[host_id]
-        if strays and (evicting or (host_id and not restored and "KeptData" in changed)):
-            names = set(strays) if evicting else moved_away(host_id, strays)
+        if strays and (stopping_strays or (host_id and not restored and "KeptData" in changed)):
+            names = set(strays) if stopping_strays else moved_away(host_id, strays)
             unwanted = sorted(names - {entry["instance"] for entry in orders["run"]})
             orders["stop"] += [{"instance": name, "start": strays[name][0]} for name in unwanted]
         dismissed = host_id is None and not restored

@@ -47,12 +47,12 @@ class Reporter(NamedTuple):
     seat: str
     sequence: int
     strays: dict[str, Any]
-    evicting: bool
+    evicting: bool  # it has been told to stop its strays
     stray_jobs: list[str]
     facts: StoredFacts
 
 
-class Seen(NamedTuple):
+class ReportedColumns(NamedTuple):
     """The columns of an instance that reports change."""
 
     state: str
@@ -78,7 +78,7 @@ class Row(NamedTuple):
     host: str
     revision: int
     goal: str
-    seen: Seen
+    seen: ReportedColumns
 
     @property
     def key(self) -> Key:
@@ -96,7 +96,7 @@ _steady = Rows(
 _instances = Rows(
     lambda hosts, but: Instance.objects.filter(host_id__in=hosts).exclude(id__in=but),
     *("host_id", "service__project__name", "service__name"),
-    *("id", "service_id", "name", "revision", "goal", *Seen._fields),
+    *("id", "service_id", "name", "revision", "goal", *ReportedColumns._fields),
 )
 
 
@@ -110,7 +110,11 @@ def take_reports(reports: Mapping[int, Report]) -> None:
             intake.take({agent_id: reports[agent_id] for agent_id in ids})
         intake.finish()
         if fleet:
-            write.mark_due(served_by(fleet, intake.roomier, waiting) if intake.roomier else ())
+            write.mark_due(
+                served_by(fleet, intake.hosts_with_more_room, waiting)
+                if intake.hosts_with_more_room
+                else ()
+            )
             write.mark_due(helped_by(fleet, intake.release_room(fleet), waiting))
 
 
@@ -120,7 +124,8 @@ class _Intake:
         self.updates: list[tuple[Any, ...]] = []
         self.gone: dict[Key, list[Row]] = defaultdict(list)
         self.replaced: dict[Key, list[Row]] = defaultdict(list)  # their old processes have exited
-        self.roomier: set[str] = set()  # for any other reason than these two
+        # Hosts that gained room in another way: a task ended, or the agent's facts changed.
+        self.hosts_with_more_room: set[str] = set()
         self.upgraded = False  # some agent supports other features than before
         self.answers: dict[str, tuple[Row, Answer]] = {}
 
@@ -142,7 +147,7 @@ class _Intake:
         take_data_reports(self.write, data)
         self._take_stray_jobs(agents, reports)
         tasks = {agent.host_id: ran for agent in agents if (ran := reports[agent.id].releases)}
-        self.roomier |= take_task_reports(self.write, tasks)
+        self.hosts_with_more_room |= take_task_reports(self.write, tasks)
 
     def _take_stray_jobs(self, agents: list[Reporter], reports: dict[int, Report]) -> None:
         running = {agent.host_id: jobs for agent in agents if (jobs := reports[agent.id].jobs)}
@@ -162,18 +167,18 @@ class _Intake:
         facts = agent.facts.updated(report)
         if not facts.places_like(agent.facts):
             Host.objects.filter(id=agent.host_id).update(version=self.write.stamp(Host))
-            self.roomier.add(agent.host__name)
+            self.hosts_with_more_room.add(agent.host__name)
             self.upgraded |= facts.features != agent.facts.features
         if facts.address != agent.facts.address:  # other services may use it, as ${db.host}
             used = Q(service__stateful=True) | Q(service__instance_list__isnull=False)
             there = Instance.objects.filter(used, host_id=agent.host_id)
             self.write.mark_due(there.values_list("service_id", flat=True))
         # The order to stop strays covers only those that the person saw.
-        evicting = agent.evicting and bool(strays) and strays.keys() <= agent.strays.keys()
-        if agent.evicting and not evicting:
+        stopping_strays = agent.evicting and bool(strays) and strays.keys() <= agent.strays.keys()
+        if agent.evicting and not stopping_strays:
             self.write.send_orders([agent.host_id])
-        same = (facts, strays, evicting) == (agent.facts, agent.strays, agent.evicting)
-        return () if same else (*facts, strays, evicting, agent.id)
+        same = (facts, strays, stopping_strays) == (agent.facts, agent.strays, agent.evicting)
+        return () if same else (*facts, strays, stopping_strays, agent.id)
 
     def _take_instances(
         self, rows: dict[str, Row], news: list[InstanceReport]
@@ -192,7 +197,7 @@ class _Intake:
                 self._update(row, row.seen._replace(state="pending", ready_at=None))
         return strays
 
-    def _update(self, row: Row, seen: Seen) -> None:
+    def _update(self, row: Row, seen: ReportedColumns) -> None:
         self.updates.append((*seen, self.write.stamp(Instance), row.id))
         old = row.seen
         shown_only = old == seen._replace(
@@ -285,7 +290,7 @@ class _Intake:
     def finish(self) -> None:
         if self.upgraded:  # a release command may have been waiting for such an agent
             self.write.mark_due(bulk.column(Service.objects.filter(held=True), "id"))
-        bulk.update(Instance, [*Seen._fields, "version"], self.updates)
+        bulk.update(Instance, [*ReportedColumns._fields, "version"], self.updates)
         self._take_answers()
         for ids in bulk.chunks(row.id for rows in self.gone.values() for row in rows):
             instances = Instance.objects.filter(id__in=ids)
@@ -300,13 +305,13 @@ class _Intake:
             self.write.tombstone(Ref("Service", *key), [row.name for row in rows])
 
 
-def _seen(row: Row, told: InstanceReport, now: float) -> Seen:
+def _seen(row: Row, told: InstanceReport, now: float) -> ReportedColumns:
     # Gone, yet meant to stay: its revision runs nothing, and the one before has now exited.
     emptied = row.goal == "run" and told.state == "gone" and row.seen.previous is not None
     ready = emptied or (row.goal == "run" and told.state == "ready")
     unbroken = row.seen.ready_at is not None and told.failures == row.seen.failures
     state = "stopping" if told.state == "ready" else told.state  # ready, but not meant to run
-    return Seen(
+    return ReportedColumns(
         state="ready" if ready else state,
         ready_at=None if not ready else row.seen.ready_at if unbroken else now,
         active=told.active,
@@ -354,6 +359,14 @@ def _rows_on(agents: list[Reporter], but: list[int]) -> dict[int, dict[str, Row]
     found = _instances(hosts, but)
     for host, project, service, id_, service_id, name, revision, goal, *seen in found:
         rows[host][f"{project}/{name}"] = Row(
-            project, service, id_, service_id, name, hosts[host], revision, goal, Seen._make(seen)
+            project,
+            service,
+            id_,
+            service_id,
+            name,
+            hosts[host],
+            revision,
+            goal,
+            ReportedColumns._make(seen),
         )
     return rows

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from placement.access.actors import Actor
 from placement.models import Agent
-from placement.models.inventory import Claim
+from placement.models.inventory import RivalMachine
 from placement.spec.fields import Ref
 from placement.store.seats import give_seat, is_vacant
 from placement.store.writing import Write, writing
@@ -68,8 +68,8 @@ def _contest(write: Write, agent: Agent, request: SeatRequest) -> None:
         write.update(agent, "claims")
 
 
-def _new_claim(write: Write, request: SeatRequest) -> Claim:
-    return Claim(
+def _new_claim(write: Write, request: SeatRequest) -> RivalMachine:
+    return RivalMachine(
         seat=request.seat,
         address=request.address,
         since=write.now,

@@ -1,17 +1,17 @@
-"""Judging silent hosts: first unreachable, then lost, unless most fell silent together."""
+"""Marking silent hosts: first unreachable, then lost, unless most fell silent together."""
 
 from django.db.models import Max, Q, QuerySet
 
 from placement.engine.state.outage import is_outage
 from placement.models import Agent, Host, Installation, Instance
 from placement.spec.fields import Ref
-from placement.spec.messages import HOLD
+from placement.spec.messages import LONG_POLL_SECONDS
 from placement.store import bulk, runs
 from placement.store.blocked import blocked_services, served_by
 from placement.store.writing import Write, writing
 
 SILENCE = 30.0  # makes a host unreachable
-OVERDUE = HOLD + 2  # by now an agent should have asked again
+OVERDUE = LONG_POLL_SECONDS + 2  # by now an agent should have asked again
 LOSS_SPACING = 5.0  # between lost hosts; proportionally less above 100 hosts
 
 

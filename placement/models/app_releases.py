@@ -67,5 +67,5 @@ class ReleaseMember(models.Model):
         return self.name
 
     @property
-    def standing(self) -> MemberState:
+    def member_state(self) -> MemberState:
         return MemberState(self.state)

@@ -14,7 +14,7 @@ class Autoscaler(models.Model):
     message = models.TextField(blank=True)
     no_data_since = models.FloatField(null=True)  # there has been no data since then
 
-    # engine.autoscaling.tracking.Memory explains these.
+    # engine.autoscaling.tracking.History explains these.
     last_count = models.PositiveIntegerField(default=0)
     most_measured = models.PositiveIntegerField(default=0)
     low_since = models.FloatField(null=True)

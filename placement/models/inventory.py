@@ -105,7 +105,7 @@ def _shared_capacity(*reported: tuple[str, int]) -> Mapping[str, int]:
     return {"instances": MOST_INSTANCES} | dict(reported)
 
 
-class Claim(TypedDict):
+class RivalMachine(TypedDict):
     """Another seat that has used an agent's credential."""
 
     seat: str
@@ -165,6 +165,6 @@ class Agent(models.Model):
         return cls.objects.filter(host__isnull=False)
 
     @property
-    def rivals(self) -> list[Claim]:
+    def rivals(self) -> list[RivalMachine]:
         """The claims that are known to come from other machines."""
         return [claim for claim in self.claims if claim["state"] != "new"]

@@ -58,7 +58,7 @@ class Job(InProject):
 
     @classmethod
     def columns_for(cls, document: Any, plain: dict[str, Any], ids: Ids) -> dict[str, Any]:
-        return super().columns_for(document, plain, ids) | {"source": document.source or ""}
+        return super().columns_for(document, plain, ids) | {"source": document.from_service or ""}
 
     def values(self) -> dict[str, Any]:
         return super().values() | {"from": self.source or None}

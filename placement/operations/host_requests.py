@@ -7,7 +7,7 @@ from typing import Any
 from placement.access.actors import Actor
 from placement.errors import Conflict, NotFound
 from placement.models import Agent, Role
-from placement.models.inventory import Claim
+from placement.models.inventory import RivalMachine
 from placement.operations import documents, hosts
 from placement.spec.fields import Ref
 from placement.store import bulk, seats
@@ -84,7 +84,7 @@ def refuse_machines(*, actor: Actor, name: str, machine: str | None = None) -> N
         write.update(agent, "claims")
 
 
-def _claims(actor: Actor, name: str, machine: str | None) -> tuple[Agent, list[Claim]]:
+def _claims(actor: Actor, name: str, machine: str | None) -> tuple[Agent, list[RivalMachine]]:
     """One that was refused can still be named, so that a mistake can be put right."""
     agent: Agent | None = actor.find(Ref("Host", "", name)).joined
     claims = agent.rivals if agent else []
@@ -99,5 +99,5 @@ def _claims(actor: Actor, name: str, machine: str | None) -> tuple[Agent, list[C
     raise Conflict(f"No other machine is waiting to become {name}.")
 
 
-def _described(claim: Claim) -> str:
+def _described(claim: RivalMachine) -> str:
     return f"at {claim['address']}" if claim["address"] else claim["seat"]

@@ -17,7 +17,7 @@ from placement.agent.version import full_version
 from placement.engine.admission.impact import runs_on
 from placement.engine.patching import preview as previews
 from placement.engine.patching.preview import HostRolloutPlan
-from placement.engine.patching.progress import Change
+from placement.engine.patching.progress import StageChange
 from placement.engine.patching.stages import ORDERED, UNDER_WAY, Stage
 from placement.engine.rollout.freezes import frozen
 from placement.engine.rollout.states import Event, Hold
@@ -192,7 +192,7 @@ def skip(*, actor: Actor, rollout_id: int, host: str) -> HostRollout:
         if turn.stage in ORDERED and turn.host and turn.host.reachable:
             raise Conflict(f"The agent of {host} has its order already. Wait for it to finish.")
         if turn.stage in (Stage.PENDING, *UNDER_WAY):
-            change = Change(Stage.SKIPPED, f"Skipped by {actor.name}.")
+            change = StageChange(Stage.SKIPPED, f"Skipped by {actor.name}.")
             host_rollouts.move(write, write.fleet(), rollout, {host: change})
             if not rollout.paused:
                 _continue(write, rollout, Event.ADVANCE, f"Skipped {host}.")

@@ -104,7 +104,7 @@ def go_back_to(
     for some in [fields, *({name: old} for name, old in fields.items())] if fields else ():
         document = _if_valid(fleet, stored, document, some) or document
     document = _with_needs_of(fleet, stored, document, code_of)
-    rollouts.head_for(write, service, target, skip_steps=True)
+    rollouts.set_target_revision(write, service, target, skip_steps=True)
     before, after = stored.document.plain(), document.plain()
     if restored := [n for n in before | after if before.get(n) != after.get(n) and n not in code]:
         columns = Service.columns_for(document, after, Ids()) | {"revision": target.number}
@@ -155,7 +155,7 @@ def _if_valid(
     except Invalid:
         return None
     if document.scaling and document.count is not None:
-        document = document.model_copy(update={"count": document.scaling.hold(document.count)})
+        document = document.model_copy(update={"count": document.scaling.clamp(document.count)})
     return (
         document if _problems(fleet, stored, document) <= _problems(fleet, stored, base) else None
     )

@@ -43,7 +43,7 @@ def look(rollout: Rollout, state: dict[str, Any]) -> Look:
     readings, trouble = _read(rollout, gate, gate.compare, revisions)
     if readings:
         bounds = next(iter(readings.values())).bounds
-        looks = (looks or Looks.begin(gate.compare.allowance, bounds)).after(readings)
+        looks = (looks or Looks.begin(gate.compare.tolerance_fraction, bounds)).after(readings)
         state = state | {"looks": looks.stored()}
     if not (looks and looks.comparison.periods):
         return Look("pending", trouble or _too_few(revisions), None, state)

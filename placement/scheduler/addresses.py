@@ -20,7 +20,7 @@ from placement.store.writing import Write
 MOVED = "An address that it uses has moved."
 
 
-def follow(write: Write, fleet: Fleet, service: Service) -> None:
+def refresh(write: Write, fleet: Fleet, service: Service) -> None:
     """While a needed service has no ready instance, its last address stays."""
     stored = fleet.service(service.key)
     instance_lists.subscribe(write, fleet, service)

@@ -37,7 +37,7 @@ class Memberships:
         self._refresh_unfinished()
         if self.in_apps:
             self.write.flush()
-            app_releases.follow_untried(self.write, self.in_apps)
+            app_releases.refresh_untried(self.write, self.in_apps)
 
     def _refresh_unfinished(self) -> None:
         for release in self.releases.values():

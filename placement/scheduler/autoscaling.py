@@ -10,7 +10,7 @@ from django.db.models import Exists, QuerySet
 from placement import clock
 from placement.access.actors import BERTH
 from placement.engine.autoscaling.load import Load
-from placement.engine.autoscaling.tracking import Memory, describe, track
+from placement.engine.autoscaling.tracking import History, describe, track
 from placement.engine.placing.quota import most_instances
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
@@ -27,8 +27,8 @@ from placement.store.writing import Write, writing
 TASK = "placement.autoscale"
 LEASE = 30.0  # if no result is stored by then, the task was lost and is sent again
 AUTOSCALER = replace(BERTH, name="autoscaler")
-MEMORY = [field.name for field in fields(Memory)]
-RESULT = ("due_at", "asked", "measured_at", "figures", "message", "no_data_since", *MEMORY)
+HISTORY = [field.name for field in fields(History)]
+RESULT = ("due_at", "asked", "measured_at", "figures", "message", "no_data_since", *HISTORY)
 
 
 def send_due() -> None:
@@ -68,14 +68,14 @@ def autoscale(*service_ids: int) -> None:
     with writing() as write:
         rows = list(asked.filter(service__in=loads))
         for row in rows:
-            _judge(row, fleet, keys[row.service_id], loads[row.service_id], write.now)
+            _evaluate(row, fleet, keys[row.service_id], loads[row.service_id], write.now)
             write.update(row, *RESULT)
     for row in rows:
         if row.figures and row.last_count != row.figures["count"]:
             _resize(row, fleet.service(keys[row.service_id]).document)
 
 
-def _judge(row: Autoscaler, fleet: Fleet, key: Key, load: Load | str, now: float) -> None:
+def _evaluate(row: Autoscaler, fleet: Fleet, key: Key, load: Load | str, now: float) -> None:
     document = fleet.service(key).document
     scaling, target, count = document.scaling, document.scaling_target, document.count or 0
     assert scaling
@@ -87,10 +87,10 @@ def _judge(row: Autoscaler, fleet: Fleet, key: Key, load: Load | str, now: float
         row.figures, row.message, row.low_since = None, load, None
         row.no_data_since = row.no_data_since or now
         return
-    memory = Memory(*(getattr(row, name) for name in MEMORY))
+    history = History(*(getattr(row, name) for name in HISTORY))
     quota = most_instances(fleet, fleet.service(key))
-    verdict = track(scaling, count, load, memory, now, quota=quota)
-    vars(row).update(asdict(verdict.memory))
+    verdict = track(scaling, count, load, history, now, quota=quota)
+    vars(row).update(asdict(verdict.history))
     row.message, row.no_data_since = describe(target, load, verdict), None
     row.figures = {
         "count": count,

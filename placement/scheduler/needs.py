@@ -35,7 +35,11 @@ def unmet(fleet: Fleet, rollout: Rollout, member: ReleaseMember | None) -> Unmet
     if rollout.service.lists and rollout.service.instances.filter(reload_failed=True).exists():
         return None
     members = member.release.members.filter(name__in=names) if member else []
-    states = {each.name: each.standing for each in members if each.standing is not MemberState.LEFT}
+    states = {
+        each.name: each.member_state
+        for each in members
+        if each.member_state is not MemberState.LEFT
+    }
     finished = MemberState.DONE, MemberState.UNTRIED
     # If one of these fails or needs a person, their release says so and acts on it.
     if ahead := [name for name, state in states.items() if state not in finished]:

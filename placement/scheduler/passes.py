@@ -97,7 +97,7 @@ def _decide(
             write.mark_due([service.id])
             return None
         allowed = pre_stop_check.allowed_part(write, cached, service, sequence.step_of(service))
-        passes.append((supervisor, routing.follow(service, allowed)))
+        passes.append((supervisor, routing.store_weights(service, allowed)))
         return allowed
 
     for service_id in proposed.steps:
@@ -124,7 +124,9 @@ def _commit(write: Write, cached: cache.Cache, passes: Passes, failing: set[int]
         loop_ends = status.save(
             write, cached.fleet, supervisor.rollout, step, restarted[service.id]
         )
-        host_returns = rescheduling.follow(write, cached, service, step, restarted[service.id])
+        host_returns = rescheduling.replace_failing(
+            write, cached, service, step, restarted[service.id]
+        )
         times = [supervisor.due_at, loop_ends, host_returns]
         pacing.set_due(write, cached.fleet, service, step, times, busy=len(passes) > urgency.FEW)
     frames.record(write, watched)

@@ -76,17 +76,17 @@ def _run_some() -> bool:
     if not due or _restored():
         return False
     due |= _with_difficulties(due.values())
-    with _claim(_in_turn(due.values())) as claimed:
-        claimed.sort(key=lambda id_: due[id_].order)
+    with _lock_some(_in_turn(due.values())) as locked:
+        locked.sort(key=lambda id_: due[id_].order)
         # A request does not share its transaction with bulk work, which would delay it.
-        requests = [id_ for id_ in claimed if due[id_].head_start >= urgency.REQUEST]
+        requests = [id_ for id_ in locked if due[id_].head_start >= urgency.REQUEST]
         if requests:
             with foreground():
                 _try_passes(requests)
-        if others := [id_ for id_ in claimed if id_ not in requests]:
+        if others := [id_ for id_ in locked if id_ not in requests]:
             with background():
                 _try_passes(others)
-    return bool(claimed)
+    return bool(locked)
 
 
 def _with_difficulties(due: Collection[Due]) -> dict[int, Due]:
@@ -128,15 +128,15 @@ def _try_passes(ids: list[int]) -> None:
 
 
 @contextmanager
-def _claim(ids: list[int]) -> Iterator[list[int]]:
+def _lock_some(ids: list[int]) -> Iterator[list[int]]:
     """The first services that no other worker is working on. This only saves work: the checks at
     commit are what keeps two workers from conflicting."""
     if connection.vendor != "postgresql":
         yield ids[:TOGETHER]
         return
     with connection.cursor() as cursor:
-        claim = "SELECT id FROM unnest(%s::bigint[]) AS id WHERE pg_try_advisory_lock(id) LIMIT %s"
-        cursor.execute(claim, [ids, TOGETHER])
+        query = "SELECT id FROM unnest(%s::bigint[]) AS id WHERE pg_try_advisory_lock(id) LIMIT %s"
+        cursor.execute(query, [ids, TOGETHER])
         try:
             yield [service_id for (service_id,) in cursor.fetchall()]
         finally:

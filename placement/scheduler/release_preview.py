@@ -36,7 +36,7 @@ def preview(
             release.members.select_related("service__project").order_by("-stage", "name")
         )
         for member in members:
-            if member.service and member.standing in TO_GO_BACK:
+            if member.service and member.member_state in TO_GO_BACK:
                 with writing(actor) as write:
                     go_back(write, before, member, member.service.rollouts.latest("id"))
         after = fleet_now()
@@ -45,7 +45,7 @@ def preview(
 
 
 def _edit(before: Fleet, after: Fleet, member: ReleaseMember) -> Edit | None:
-    if not member.service or member.standing not in TO_GO_BACK:
+    if not member.service or member.member_state not in TO_GO_BACK:
         return None
     key = member.service.key
     return {

@@ -14,7 +14,7 @@ from placement.store.writing import Write
 AVOID_FOR = 600.0  # seconds
 
 
-def follow(
+def replace_failing(
     write: Write, cached: Cache, service: Service, step: Decision, restarted: list[Restarted]
 ) -> float | None:
     """Call it after the step is stored. Returns when the next avoided host may be used again."""

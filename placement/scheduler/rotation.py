@@ -16,7 +16,7 @@ from placement.models import Instance, Rollout
 from placement.store.writing import Write
 
 
-def pass_on(write: Write, fleet: Fleet, rollout: Rollout) -> bool:
+def restart_old_revisions(write: Write, fleet: Fleet, rollout: Rollout) -> bool:
     """True if it did anything."""
     if not (due := _due(fleet, rollout)):
         return False
@@ -44,8 +44,8 @@ def is_due(fleet: Fleet, rollout: Rollout) -> bool:
 
 def _due(fleet: Fleet, rollout: Rollout) -> dict[str, int]:
     """A rollout that is progressing replaces the processes itself."""
-    held = rollout.state != Phase.PROGRESSING or rollout.waiting_for == Hold.RELEASE
-    if not (rollout.under_way and held) or rollout.going_back:
+    not_progressing = rollout.state != Phase.PROGRESSING or rollout.waiting_for == Hold.RELEASE
+    if not (rollout.under_way and not_progressing) or rollout.going_back:
         return {}
     stored = fleet.service(rollout.service.key)
     if not stored.target.secrets or stored.document.unmanaged:

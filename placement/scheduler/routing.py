@@ -30,7 +30,7 @@ class Routing:
         self.proxies = Proxies(write.installation, write.now)
         self.with_list = instance_lists.published(write.installation)
 
-    def follow(self, service: Service, step: Decision) -> Decision:
+    def store_weights(self, service: Service, step: Decision) -> Decision:
         """Store the weights that go with this step, in the write that stores its actions. A proxy
         therefore never has a list in which a revision has lost instances but kept their share."""
         split = self._split(service, step)

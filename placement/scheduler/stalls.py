@@ -1,4 +1,4 @@
-"""Noticing that no worker is getting on, whether none runs or none can write."""
+"""Noticing that no worker is making progress, whether none runs or none can write."""
 
 from django.db.models import Count, Min
 
@@ -6,17 +6,17 @@ from placement import clock
 from placement.models import Installation, Service
 from placement.store.writing import writing
 
-PERIOD = 5.0  # seconds between a working scheduler's signs of life
+PERIOD = 5.0  # seconds between a working scheduler's heartbeats
 STALLED_AFTER = 20.0
 
 
-class SignOfLife:
-    """A worker gives it while nothing is overdue, or while what is overdue changes."""
+class WorkerHeartbeat:
+    """A worker records it while nothing is overdue, or while what is overdue changes."""
 
     def __init__(self) -> None:
         self.overdue: object = None
 
-    def give(self) -> None:
+    def record(self) -> None:
         installation = Installation.objects.get()
         if (now := clock.now()) - installation.scheduled_at < PERIOD:
             return

@@ -54,13 +54,13 @@ class RolloutSupervisor:
 
     def before_step(self, *, has_failures: bool) -> bool:
         """Fail, hold or release the rollout. False if the step must wait until that is stored."""
-        if self.member and self.member.standing is MemberState.NEXT_BACK:
+        if self.member and self.member.member_state is MemberState.NEXT_BACK:
             app_releases.go_back(self.write, self.cached.fleet, self.member, self.rollout)
             return False
-        addresses.follow(self.write, self.cached.fleet, self.service)
+        addresses.refresh(self.write, self.cached.fleet, self.service)
         if addresses.restart_if_stale(self.write, self.cached.fleet, self.rollout):
             return False
-        if rotation.pass_on(self.write, self.cached.fleet, self.rollout):
+        if rotation.restart_old_revisions(self.write, self.cached.fleet, self.rollout):
             return False
         if cause := self._failure(has_failures):
             rollout_failure.fail(self.write, self.cached.fleet, self.rollout, cause)
@@ -80,7 +80,7 @@ class RolloutSupervisor:
         rollout, service = self.rollout, self.service
         if rollout.under_way:
             before = [getattr(rollout, name) for name in FOLLOWING]
-            self._follow(step)
+            self._update_rollout(step)
             if before != [getattr(rollout, name) for name in FOLLOWING]:
                 self.write.update(rollout, *FOLLOWING)
                 self.write.touch([service.id])
@@ -126,7 +126,7 @@ class RolloutSupervisor:
             return Transition(Event.BLOCK, "The service is unmanaged, so nothing is changed.")
         if rollout.going_back:
             return None
-        if self.member and self.member.standing is MemberState.WAITING_BACK:
+        if self.member and self.member.member_state is MemberState.WAITING_BACK:
             return Transition(Event.WAIT, self.member.note, Hold.NEEDS)
         if rollout.waiting_for in TIMED and write.now - write.installation.listening_at > DOWNTIME:
             # Nobody has been watching. The next heartbeat takes that time out of the wait.
@@ -148,7 +148,7 @@ class RolloutSupervisor:
     def _release_pending(self) -> bool:
         return rollouts.release_pending(self.rollout, self.revision)
 
-    def _follow(self, step: Decision) -> None:
+    def _update_rollout(self, step: Decision) -> None:
         rollout, write, deadline = self.rollout, self.write, self.policy.deadline
         rollout.counts = stored_counts(step)
         if not rollout.going_back:

@@ -22,7 +22,7 @@ rescheduled = threading.Event()  # a pass may have set an earlier time than the 
 
 def sweep_forever() -> None:
     next_round, next_pruning = 0.0, monotonic() + PRUNE_PERIOD / 10
-    sign_of_life = stalls.SignOfLife()
+    worker_heartbeat = stalls.WorkerHeartbeat()
     while True:
         wait = PERIOD
         try:
@@ -30,7 +30,7 @@ def sweep_forever() -> None:
             if monotonic() >= next_round:
                 next_round = monotonic() + PERIOD
                 timers.keep_time()
-                sign_of_life.give()
+                worker_heartbeat.record()
                 run_periodic_checks()
                 with cache.latest() as cached:  # so that no request or pass has much to catch up on
                     cached.fleet.hosts.prepare()

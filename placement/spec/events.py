@@ -4,7 +4,7 @@ EDITED = (
     "project group host origin webhook freeze secret placement_policy rollout_policy service user"
     " job budget"
 )
-HAPPENINGS = {
+VERBS_BY_KIND = {
     "rollout": "started waiting promoted paused resumed blocked reverting freeze_overridden "
     "succeeded failed rolled_back superseded regressed",
     "release": "started promoted reverting succeeded failed rolled_back superseded",
@@ -25,5 +25,5 @@ HAPPENINGS = {
 }
 EVENT_TYPES = frozenset(
     [f"{kind}.{verb}" for kind in EDITED.split() for verb in ("created", "updated", "deleted")]
-    + [f"{kind}.{verb}" for kind, verbs in HAPPENINGS.items() for verb in verbs.split()]
+    + [f"{kind}.{verb}" for kind, verbs in VERBS_BY_KIND.items() for verb in verbs.split()]
 )

@@ -76,9 +76,9 @@ class Job(_WithFrom):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.source) == bool(self.run):
+        if bool(self.from_service) == bool(self.run):
             refuse("from", "Give either from or run.")
-        if self.source and not self.command:
+        if self.from_service and not self.command:
             refuse("command", "Is required with from.")
         for name in ("command", "env") if self.run else ():
             if getattr(self, name):
@@ -86,7 +86,7 @@ class Job(_WithFrom):
         for name in ONLY_FOR_SERVICES:
             if getattr(self.run, name, None):
                 refuse(f"run.{name}", "Only a service has this. A job runs to completion.")
-        if self.source and len(self.model_dump_json(include={"command", "env"})) > limits.RUN:
+        if self.from_service and len(self.model_dump_json(include={"command", "env"})) > limits.RUN:
             refuse("env", f"Larger than {limits.RUN >> 20} MiB.")
         return self
 
@@ -101,7 +101,7 @@ class Job(_WithFrom):
         return self
 
     @property
-    def source(self) -> str | None:
+    def from_service(self) -> str | None:
         """Its `from`."""
         return getattr(self, "from")
 
@@ -116,7 +116,7 @@ class Job(_WithFrom):
         return "run." if self.run else ""
 
     @property
-    def timetable(self) -> Schedule | None:
+    def active_schedule(self) -> Schedule | None:
         """None while nothing starts it but a person."""
         return (
             Schedule(self.schedule, self.time_zone) if self.schedule and not self.paused else None

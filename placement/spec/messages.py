@@ -13,7 +13,7 @@ from placement.spec.run import PortName
 PROTOCOL = 1
 MESSAGE_BYTES = 4 * 2**20
 BYTES_PER_INSTANCE = 1_024  # that a report may have beyond that
-HOLD = 15.0  # seconds for which a request for orders is held
+LONG_POLL_SECONDS = 15.0  # for which a request for orders is held
 DATA_FOLDER = rf"^[A-Za-z0-9][A-Za-z0-9_.-]{{0,119}}/{NAME}-[0-9]{{1,12}}$"
 
 Id = Annotated[str, Field(pattern=r"^[!-~]{1,64}$")]
@@ -22,7 +22,7 @@ Pin = Annotated[str, Field(pattern=r"^[0-9]{1,15}\.[0-9]{1,9}$")]
 Digest = Annotated[str, Field(pattern=r"^sha(256|512):[0-9a-f]{64,128}$")]
 Small = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Large = Annotated[int, Field(ge=0, le=limits.QUANTITY)]
-Moment = Annotated[float, Field(ge=0, lt=2**35)]
+Seconds = Annotated[float, Field(ge=0, lt=2**35)]
 Capacity = Annotated[dict[ReportedKey, Large], Field(max_length=100), BeforeValidator(few_entries)]
 # Programs write anything, and PostgreSQL stores no NUL.
 Output = Annotated[str, AfterValidator(lambda text: text[-65_536:].replace("\0", "\ufffd"))]
@@ -46,7 +46,7 @@ class Join(AgentFacts):
 class Sample(BaseModel):
     cpu: Large
     memory: Large
-    seconds: Moment  # since the sample before
+    seconds: Seconds  # since the sample before
     minute_cpu: Large | None = None
     minute_memory: Large = 0
 
@@ -73,7 +73,7 @@ class Answer(BaseModel):
 class Log(BaseModel):
     end: Large
     text: Output
-    times: list[tuple[Large, Moment]] = Field([], max_length=2_000, fail_fast=True)
+    times: list[tuple[Large, Seconds]] = Field([], max_length=2_000, fail_fast=True)
 
 
 @dataclass(slots=True)  # a model takes five times the memory, and a whole fleet's may be waiting

@@ -159,7 +159,7 @@ class Compare(Value):
         return (self.prometheus,) if self.prometheus else self.traefik
 
     @property
-    def allowance(self) -> float:
+    def tolerance_fraction(self) -> float:
         return _fraction(self.tolerance)
 
 

@@ -71,7 +71,7 @@ class Scaling(Value):
             )
         return self
 
-    def hold(self, count: int) -> int:
+    def clamp(self, count: int) -> int:
         return max(self.min, min(count, self.max))
 
 

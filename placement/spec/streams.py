@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from placement.spec.fields import Entries, Value
-from placement.spec.messages import Id, Large, Moment, Output, Small
+from placement.spec.messages import Id, Large, Output, Seconds, Small
 
 TOKEN = "[0-9a-f]{32}"
-HOLD = 1.0  # seconds for which a read is held
+LONG_POLL_SECONDS = 1.0  # for which a read is held
 FRAME_BYTES = 2**18
 
 Token = Annotated[str, Field(pattern=f"^{TOKEN}$")]
@@ -23,7 +23,7 @@ Cells = Annotated[int, Field(ge=0, lt=2**16)]
 class OutputFrame(BaseModel):
     type: Literal["line", "stdout", "stderr", "note", "end"]
     instance: Annotated[str, Field(pattern=r"^[!-~]{0,128}$")] = ""
-    time: Moment | None = None
+    time: Seconds | None = None
     text: Output = ""
     data: Base64 = ""
     status: Small | None = None

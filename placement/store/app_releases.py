@@ -123,7 +123,7 @@ def _take_over(
 
 
 def _not_turned_back(member: ReleaseMember, rollout: Rollout) -> bool:
-    return member.standing in (MemberState.WAITING_BACK, MemberState.NEXT_BACK) and not (
+    return member.member_state in (MemberState.WAITING_BACK, MemberState.NEXT_BACK) and not (
         member.undo_id or rollout.reverting_to
     )
 
@@ -180,7 +180,7 @@ def _members(write: Write, rows: Sequence[ReleaseMember]) -> list[Member]:
     members = []
     for row in rows:
         service, own = row.service, row.rollout
-        if row.standing is MemberState.LEFT:
+        if row.member_state is MemberState.LEFT:
             continue
         if not service or service.deleted:
             _set(write, row, Standing(MemberState.LEFT, "The service was deleted."))
@@ -254,7 +254,7 @@ def _summary(names: Mapping[MemberState, list[str]]) -> str:
     return " ".join(parts)
 
 
-def follow_untried(write: Write, service_ids: Sequence[int]) -> None:
+def refresh_untried(write: Write, service_ids: Sequence[int]) -> None:
     """Keep a release that has succeeded truthful about the members that had no instance."""
     rows = ReleaseMember.objects.filter(
         service__in=service_ids,
@@ -269,7 +269,7 @@ def follow_untried(write: Write, service_ids: Sequence[int]) -> None:
             write.flush()
             names = defaultdict(list)
             for member in row.release.members.order_by("name"):
-                names[member.standing].append(member.name)
+                names[member.member_state].append(member.name)
             row.release.message = _summary(names)
             write.update(row.release, "message")
 

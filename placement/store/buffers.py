@@ -23,7 +23,7 @@ MOST_BYTES = 2 * 2**20  # unconfirmed, in each direction
 MOST_TAKEN = 100  # messages in one answer
 
 Direction = Literal["output", "input"]
-Outcome = Literal["stored", "repeated", "full", "gone"]
+PutOutcome = Literal["stored", "repeated", "full", "gone"]
 
 listeners: list[Callable[[str], object]] = []  # in this process; each is told a `topic`
 
@@ -91,7 +91,7 @@ class InMemory:
 
     def put(
         self, token: str, direction: Direction, name: str, sender: Sender, message: bytes
-    ) -> Outcome:
+    ) -> PutOutcome:
         with self._lock:
             queue = self._queue(token, direction)
             if not queue:
@@ -188,9 +188,9 @@ class InRedis:
 
     def put(
         self, token: str, direction: Direction, name: str, sender: Sender, message: bytes
-    ) -> Outcome:
+    ) -> PutOutcome:
         told = name, orjson.dumps(list(sender)), message, CHANNEL, topic(token, direction)
-        outcome: Outcome = self._script(_PUT, token, direction, *told, MOST_BYTES).decode()
+        outcome: PutOutcome = self._script(_PUT, token, direction, *told, MOST_BYTES).decode()
         return outcome
 
     def take(self, token: str, direction: Direction, after: int) -> Taken | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from placement.engine.admission.impact import affected
-from placement.engine.patching.progress import Change
+from placement.engine.patching.progress import StageChange
 from placement.engine.patching.stages import (
     EMPTYING,
     ORDERED,
@@ -74,7 +74,9 @@ def announce(write: Write, rollout: HostRollout, event: str, text: str) -> None:
     write.record(f"host.rollout_{event}", rollout.ref, f"{rollout} {text}", after=about)
 
 
-def move(write: Write, fleet: Fleet, rollout: HostRollout, changes: Mapping[str, Change]) -> None:
+def move(
+    write: Write, fleet: Fleet, rollout: HostRollout, changes: Mapping[str, StageChange]
+) -> None:
     """Send hosts to other stages. `fleet` is the stored one, and is left as it is."""
     after, edited = fleet.copy(), {}
     for names in bulk.chunks(changes):
@@ -126,7 +128,7 @@ def hold_after_restore(write: Write, fleet: Fleet) -> None:
     if not (rollout := under_way()):
         return
     begun = rollout.turns.filter(stage__in=[*EMPTYING, *ORDERED])
-    changes = dict.fromkeys(bulk.column(begun, "name"), Change(Stage.PENDING))
+    changes = dict.fromkeys(bulk.column(begun, "name"), StageChange(Stage.PENDING))
     move(write, fleet, rollout, changes)
     pause_after_restore(write)
 

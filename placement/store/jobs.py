@@ -12,11 +12,11 @@ from placement.store.writing import Write
 
 def reschedule(write: Write, job_id: int, job: Job, before: Job | None) -> None:
     """A new or changed schedule counts from now. Any other edit leaves the next due time alone."""
-    if job.timetable != (before.timetable if before else None):
+    if job.active_schedule != (before.active_schedule if before else None):
         # If the clock was set back, a due time that lies ahead may have had its run already.
         last = models.JobRun.objects.filter(job=job_id).aggregate(at=Max("scheduled_for"))["at"]
         after = max(write.now, last.timestamp() if last else 0)
-        due_at = job.timetable.next_after(after) if job.timetable else None
+        due_at = job.active_schedule.next_after(after) if job.active_schedule else None
         models.Job.objects.filter(id=job_id).update(due_at=due_at)
         transaction.on_commit(notify.notify_scheduler)
 

@@ -13,14 +13,14 @@ NOTICED = "lost_commits"  # in `Installation.changed`: the version that last dea
 
 
 @dataclass
-class Memory:
+class LastSeen:
     process: str = ""  # empty in a command, and on SQLite, where nothing is checked
     identity: str = ""  # of the installation that the versions belong to
     seen: int = 0  # the highest version that it knows to have been committed
     committed: int = 0  # the version of its own last commit
 
 
-memory = Memory()
+memory = LastSeen()
 
 
 def are_lost(installation: Installation) -> bool:

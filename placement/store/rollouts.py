@@ -107,7 +107,7 @@ def begin_restart(
     """Roll out a copy of the current revision that replaces every process."""
     number = service.last_revision + 1
     restarted = replace(current, number=number, restarts=number)
-    head_for(write, service, restarted, skip_steps=skip_steps)
+    set_target_revision(write, service, restarted, skip_steps=skip_steps)
     target = Target(service.key, number, current.number, needs_met=needs_met)
     return begin(write, {service.id: target}, Rollout.Kind.RESTART)[0]
 
@@ -226,7 +226,7 @@ def steer(write: Write, service: Service, **facts: Any) -> None:
     write.save(service, *facts)
 
 
-def head_for(
+def set_target_revision(
     write: Write, service: Service, revision: engine.Revision, *, skip_steps: bool
 ) -> None:
     """Make this the revision to reach. One with a new number is stored first."""

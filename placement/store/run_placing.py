@@ -17,7 +17,7 @@ from placement.models.inventory import ANY_JOB
 from placement.models.jobs import UNSUCCESSFUL, engine_task
 from placement.spec import limits
 from placement.spec.jobs import Job
-from placement.spec.messages import HOLD
+from placement.spec.messages import LONG_POLL_SECONDS
 from placement.spec.units import format_duration
 from placement.store import bulk, priorities, runs
 from placement.store.addresses import current_addresses
@@ -34,7 +34,7 @@ class Waiting(NamedTuple):
 
     tasks: list[Task]
     why: str
-    homeless: Sequence[Task] | None = ()  # those that lack only room. None: it was not looked at
+    unplaced: Sequence[Task] | None = ()  # those that lack only room. None: it was not looked at
 
 
 def begin(write: Write, fleet: Fleet, job: Job, trigger: str, /, **columns: Any) -> JobRun:
@@ -43,7 +43,7 @@ def begin(write: Write, fleet: Fleet, job: Job, trigger: str, /, **columns: Any)
     if workload and job.per_host:
         hosts = Placer(fleet, workload, write.now).eligible() * job.per_host
     obstacle = _obstacle(len(hosts)) if workload else no_revision(job)
-    service = Service.rows().filter(project__name=job.project, name=job.source).first()
+    service = Service.rows().filter(project__name=job.project, name=job.from_service).first()
     run = runs.create(
         write,
         workload.revision if workload else None,
@@ -70,7 +70,7 @@ def begin(write: Write, fleet: Fleet, job: Job, trigger: str, /, **columns: Any)
 
 
 def no_revision(job: Job) -> str:
-    return f"No revision of {job.source} that runs something has succeeded yet."
+    return f"No revision of {job.from_service} that runs something has succeeded yet."
 
 
 def _obstacle(tasks: int) -> str:
@@ -94,8 +94,8 @@ def advance(write: Write, fleet: Fleet, run: JobRun) -> None:
     ready = [task for task in pending if task.not_before <= write.now]
     if ready:
         offer_room_above(write, fleet, priorities.priority_of(fleet, run))
-    waiting, why, homeless = _place(write, fleet, run, ready) if ready else Waiting([], "")
-    if claims := _claim_room(write, fleet, run, homeless):
+    waiting, why, unplaced = _place(write, fleet, run, ready) if ready else Waiting([], "")
+    if claims := _claim_room(write, fleet, run, unplaced):
         why = f"Waiting for {making_room(claims, run.project.name)}"
     if waiting and _has_waited_too_long(write, run, waiting):
         note = f"It could not start within {format_duration(max(run.timeout, LEAST_WAIT))}. {why}"
@@ -130,7 +130,7 @@ def _give_up_silent(write: Write, run: JobRun) -> list[float]:
 def _last_heard(task: Task) -> float:
     """The latest time at which its agent can have got its order: at the end of a held request."""
     agent = task.host.joined if task.host else None
-    return agent.seen_at + HOLD if agent else 0.0
+    return agent.seen_at + LONG_POLL_SECONDS if agent else 0.0
 
 
 def _place(write: Write, fleet: Fleet, run: JobRun, tasks: list[Task]) -> Waiting:
@@ -163,10 +163,10 @@ def _place(write: Write, fleet: Fleet, run: JobRun, tasks: list[Task]) -> Waitin
     waiting = [task for task in tasks if task not in hosts]
     if not waiting:
         return Waiting([], "")
-    if not (homeless := waiting if most is None else waiting[: most - len(hosts)]):
+    if not (unplaced := waiting if most is None else waiting[: most - len(hosts)]):
         return Waiting(waiting, f"The quota of project {project} allows no more tasks now.")
-    why = f"No host can take {counted(len(homeless), 'task')}{placer.why_no_room()}."
-    return Waiting(waiting, why, homeless)
+    why = f"No host can take {counted(len(unplaced), 'task')}{placer.why_no_room()}."
+    return Waiting(waiting, why, unplaced)
 
 
 def _hosts_with_strays(run: JobRun, job: str) -> list[str]:
@@ -186,16 +186,16 @@ def offer_room_above(write: Write, fleet: Fleet, priority: int) -> None:
 
 
 def _claim_room(
-    write: Write, fleet: Fleet, run: JobRun, homeless: Sequence[Task] | None
+    write: Write, fleet: Fleet, run: JobRun, unplaced: Sequence[Task] | None
 ) -> tuple[Claim, ...]:
     """Only a job evicts, and never a single command."""
-    if homeless is None or run.trigger not in JobRun.OF_JOBS:
+    if unplaced is None or run.trigger not in JobRun.OF_JOBS:
         return ()
     claims: tuple[Claim, ...] = ()
-    if homeless:
+    if unplaced:
         running = bulk.column(run.tasks.running(), "host_name")
         placer = Placer(fleet, run.workload(), write.now, running)
-        claims = claims_of_tasks(placer, [task.host_name for task in homeless], write.now)
+        claims = claims_of_tasks(placer, [task.host_name for task in unplaced], write.now)
     runs.set_claims(write, run, claims)
     fleet.put_claims(claimant(run.project.name, run.name), claims)
     return claims

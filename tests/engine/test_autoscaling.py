@@ -3,7 +3,7 @@
 import pytest
 
 from placement.engine.autoscaling.load import Load
-from placement.engine.autoscaling.tracking import Memory, track
+from placement.engine.autoscaling.tracking import History, track
 from placement.spec.documents import parse_documents
 from placement.spec.errors import Invalid
 from placement.spec.services import Scaling
@@ -14,9 +14,9 @@ QUERY = {"prometheus": "http://127.0.0.1:9", "query": "up", "per_instance": 5}
 
 def follow(count, loads, scaling=SCALING, quota=100):
     """The count after each of these measurements, which are 100 seconds apart."""
-    memory, counts = Memory(), []
+    history, counts = History(), []
     for index, load in enumerate(loads):
-        count, _, _, memory = track(scaling, count, load, memory, 100.0 * index, quota=quota)
+        count, _, _, history = track(scaling, count, load, history, 100.0 * index, quota=quota)
         counts.append(count)
     return counts
 

@@ -9,11 +9,11 @@ from tests.harness import service
 
 
 def pass_time(berth, seconds, each=lambda: None):
-    sign_of_life = stalls.SignOfLife()
+    worker_heartbeat = stalls.WorkerHeartbeat()
     for _ in range(seconds):
         berth.now += 1
         each()
-        sign_of_life.give()
+        worker_heartbeat.record()
 
 
 def statuses(client):

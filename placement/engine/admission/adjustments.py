@@ -5,10 +5,10 @@ from placement.spec.services import Adjustment, Scaling
 
 def adjusted(count: int, adjustment: Adjustment, scaling: Scaling) -> int:
     if adjustment.to is not None:
-        return scaling.hold(adjustment.to)
+        return scaling.clamp(adjustment.to)
     if isinstance(adjustment.by, str):
-        return scaling.hold(count + _share(count, int(adjustment.by[:-1]), adjustment.min_step))
-    return scaling.hold(count + (adjustment.by or 0))
+        return scaling.clamp(count + _share(count, int(adjustment.by[:-1]), adjustment.min_step))
+    return scaling.clamp(count + (adjustment.by or 0))
 
 
 def _share(count: int, percent: int, min_step: int | None) -> int:

@@ -68,7 +68,7 @@ def _forecast_harm(
 
 
 def _harm(running: int, projection: Projection, usual: Projection | None) -> str:
-    """`usual` is its fate without the change."""
+    """`usual` is its outcome without the change."""
     if projection.size < min(running, usual.size if usual else running):
         return f"It would shrink from {counted(running, 'instance')} to {projection.size:,}."
     evicted = len(projection.evicted - usual.evicted if usual else projection.evicted)

@@ -16,8 +16,8 @@ from placement.spec.services import Service
 
 def named_by(job: Job) -> Iterator[tuple[str, Ref]]:
     """The services and the policy that it names, each after its field."""
-    if job.source:
-        yield "from", Ref("Service", job.project, job.source)
+    if job.from_service:
+        yield "from", Ref("Service", job.project, job.from_service)
     for index, name in enumerate(job.needs):
         yield f"needs[{index}]", Ref("Service", job.project, name)
     if isinstance(job.placement, str):
@@ -35,7 +35,7 @@ def job_faults(fleet: Fleet, job: Job) -> Iterator[Fault]:
         if ref.kind == "Service" and (key := Key(*ref[1:])) in fleet and not fleet.wants(key):
             yield field, f"Service {ref.name} is being deleted."
     if (source := source_of(fleet, job)) and not source.document.run:
-        yield "from", f"Service {job.source} runs nothing."
+        yield "from", f"Service {job.from_service} runs nothing."
     # Its placeholders follow a service's rules. The name is one that no service can need.
     user = Service.model_construct(
         name="", project=job.project, app="job", needs=job.needs, run=job.own_run

@@ -47,7 +47,7 @@ def _sized(service: Service, stored: Service | None) -> Service:
         return service
     count = stored.count if service.count is None and stored else service.count
     if service.scaling:
-        return with_fields(service, count=service.scaling.hold(count or 0))
+        return with_fields(service, count=service.scaling.clamp(count or 0))
     per_host = stored.per_host if count is None and stored else None
     return with_fields(service, count=count, per_host=per_host)
 

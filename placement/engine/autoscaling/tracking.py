@@ -16,7 +16,7 @@ LEAST_GROWTH = 4  # one change may double the count, or add this many
 
 
 @dataclass(frozen=True)
-class Memory:
+class History:
     """What one measurement passes on to the next."""
 
     last_count: int = 0
@@ -29,19 +29,19 @@ class Verdict(NamedTuple):
     size: int  # the count to set
     needed: int  # what the load calls for, before any limit or wait
     reason: str
-    memory: Memory
+    history: History
 
 
 def track(
-    scaling: Scaling, count: int, load: Load, memory: Memory, now: float, *, quota: int | None
+    scaling: Scaling, count: int, load: Load, history: History, now: float, *, quota: int | None
 ) -> Verdict:
     """`quota` is the highest count that the project's quota allows, if it has one."""
     target = scaling.target
     assert target
-    if memory.last_count != count:  # someone else has scaled it, so the wait starts again
-        memory = replace(memory, low_since=None)
-    most_measured = min(count, max(memory.most_measured, load.measured or 0))
-    steady = Memory(count, most_measured)
+    if history.last_count != count:  # someone else has scaled it, so the wait starts again
+        history = replace(history, low_since=None)
+    most_measured = min(count, max(history.most_measured, load.measured or 0))
+    steady = History(count, most_measured)
     least, most = _instances_needed(target, count, load, most_measured)
     if least > count * (1 + TOLERANCE):
         size, limit = _grown(scaling, count, ceil(least), limits.COUNT if quota is None else quota)
@@ -52,8 +52,8 @@ def track(
     if count <= scaling.min or not target.shrink:
         reason = f"Its min is {scaling.min:,}." if target.shrink else "It is set not to shrink."
         return Verdict(count, needed, reason, steady)
-    since = now if memory.low_since is None else memory.low_since
-    peak = needed if memory.low_since is None else max(needed, memory.low_peak)
+    since = now if history.low_since is None else history.low_since
+    peak = needed if history.low_since is None else max(needed, history.low_peak)
     if (left := since + target.shrink_after - now) > 0:
         reason = f"It shrinks in {format_duration(ceil(left))}, if the load stays low."
         return Verdict(count, needed, reason, replace(steady, low_since=since, low_peak=peak))

@@ -15,7 +15,7 @@ from placement.engine.arrays import NO_ROWS, Ints, Mask, count, mask_of, rows_of
 from placement.engine.placing.eligibility import scope_of
 from placement.engine.placing.movable import can_move
 from placement.engine.reconcile.budget import budget_of
-from placement.engine.reconcile.budget_use import BudgetUse, Member
+from placement.engine.reconcile.budget_use import BudgetMember, BudgetUse
 from placement.engine.reconcile.maintenance import halt_limits
 from placement.engine.reconcile.other_services import OtherServices
 from placement.engine.reconcile.rollout_progress import RolloutProgress
@@ -81,7 +81,7 @@ class ServiceAllowance(Allowance):
 
     @cached_property
     def waiting(self) -> Obstacle:
-        member = Member(self.states[self.key])
+        member = BudgetMember(self.states[self.key])
         user = member if member.spare < 0 else "another host of this rollout"
         return Obstacle(
             f"It waits for the budget of {self.name}, which is used by {user}.",

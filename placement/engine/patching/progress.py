@@ -54,7 +54,7 @@ class Turn(NamedTuple):
     same_agent: bool = True  # as when the rollout began. Only that one knows what it has run
 
 
-class Change(NamedTuple):
+class StageChange(NamedTuple):
     stage: Stage
     note: str = ""
 
@@ -68,7 +68,7 @@ class Leaving(NamedTuple):
 
 @dataclass
 class Progress:
-    changes: dict[str, Change] = field(default_factory=dict)
+    changes: dict[str, StageChange] = field(default_factory=dict)
     awaited: dict[str, list[InstanceName]] = field(default_factory=dict)  # for those that stop now
     obstacles: dict[str, Obstacle] = field(default_factory=dict)  # of the hosts that wait
     put_back: list[str] = field(default_factory=list)  # they are to go `alone` from now on
@@ -140,7 +140,7 @@ class _Step:
         return [self.fleet.hosts.slots[name] for name in names]
 
     def _change(self, name: str, stage: Stage, note: str = "") -> None:
-        self.progress.changes[name] = Change(stage, note)
+        self.progress.changes[name] = StageChange(stage, note)
 
     def _next_stage(self, name: str) -> None:
         self._change(name, self._stages[self._stages.index(self.turns[name].stage) + 1])

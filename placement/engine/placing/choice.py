@@ -13,7 +13,7 @@ import numpy as np
 
 from placement.engine.arrays import NO_ROWS, UNLIMITED, Ints, Mask, count
 from placement.engine.placing.free_capacity import FreeCapacity
-from placement.engine.placing.scarce import handicaps
+from placement.engine.placing.scarce import penalties
 from placement.engine.placing.scores import total_score
 from placement.engine.wording import counted
 
@@ -35,7 +35,7 @@ def choose(capacity: FreeCapacity, revision: int, wanted: int) -> Choice:
     rounds, reasons = [NO_ROWS], list[str]()
     by_name = capacity.hosts.order.slots
     while len(reasons) < wanted and (fitting := count(fits := capacity.fits(revision))):
-        kept_whole = handicaps(capacity)
+        kept_whole = penalties(capacity)
         by_host = _keys(capacity, revision, fits, kept_whole)
         keys = _round(capacity, revision, by_host, wanted - len(reasons), fitting)
         if not keys:
@@ -53,7 +53,7 @@ def ranked(capacity: FreeCapacity, revision: int) -> Ints:
     fits = capacity.fits(revision)
     if not fits.any():
         return NO_ROWS
-    return _keys(capacity, revision, fits, handicaps(capacity)).argsort()[: count(fits)]
+    return _keys(capacity, revision, fits, penalties(capacity)).argsort()[: count(fits)]
 
 
 def _keys(capacity: FreeCapacity, revision: int, fits: Mask, kept_whole: dict[int, int]) -> Ints:
@@ -82,7 +82,7 @@ def _round(
         least_loaded = best[best >> INSTANCES_SHIFT == best[0] >> INSTANCES_SHIFT]
         if len(least_loaded) >= min(wanted, enough):
             return least_loaded.tolist()
-    return _Queues(capacity, revision, keys, wanted).deal(enough)
+    return _Queues(capacity, revision, keys, wanted).interleave(enough)
 
 
 def _best(keys: Ints, limit: int) -> Ints:
@@ -115,7 +115,7 @@ class _Queues:
         self.parked: list[list[int]] = [[] for _ in self.skews]
         self.slots: list[int] = []
 
-    def deal(self, enough: int) -> list[int]:
+    def interleave(self, enough: int) -> list[int]:
         chosen: list[int] = []
         taken: dict[int, int] = {}
         heads, by_name = self.heads, self.capacity.hosts.order.slots

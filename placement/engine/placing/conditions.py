@@ -37,8 +37,10 @@ def misconfigured(fleet: Fleet, service: StoredService) -> Condition:
     if not gone:
         return VALID
     verb = "does" if len(gone) == 1 else "do"
-    fate = "is left as it is" if missing_policies(fleet, service) else "goes on with what is left"
-    message = f"It names {listed(gone, 10)}, which {verb} not exist. The service {fate}."
+    outcome = (
+        "is left as it is" if missing_policies(fleet, service) else "goes on with what is left"
+    )
+    message = f"It names {listed(gone, 10)}, which {verb} not exist. The service {outcome}."
     return Condition(True, "Missing", message)
 
 

@@ -36,7 +36,7 @@ def jobs_of(fleet: Fleet, project: str | None = None) -> list[Job]:
 
 
 def source_of(fleet: Fleet, job: Job) -> StoredService | None:
-    key = Key(job.project, job.source or "")
+    key = Key(job.project, job.from_service or "")
     return fleet.service(key) if fleet.wants(key) else None
 
 

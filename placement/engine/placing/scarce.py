@@ -83,17 +83,17 @@ def stranding(capacity: FreeCapacity, revision: int) -> Floats:
     return np.rint(total * 1e9)
 
 
-def handicaps(capacity: FreeCapacity) -> dict[int, int]:
+def penalties(capacity: FreeCapacity) -> dict[int, int]:
     """By host: how many instances of the service it counts as having, beyond those that it has.
 
     A large service would otherwise start on every host, and leave none for a large request.
     """
     service = capacity.service
-    handicap = (service.document.count or 0) // SHARE_PER_HOST
-    if not handicap or service.placement.prefer is not None:
+    penalty = (service.document.count or 0) // SHARE_PER_HOST
+    if not penalty or service.placement.prefer is not None:
         return {}
     return {
-        host: handicap
+        host: penalty
         for each in scarce_resources(capacity.fleet)
         for host in each.kept_whole[capacity.reserved(each.name)[each.kept_whole] == 0].tolist()
     }

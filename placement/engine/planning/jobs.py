@@ -56,7 +56,7 @@ def _planned(fleet: Fleet, job: Job, now: float) -> PlannedJob:
 
 
 def _when(job: Job, now: float) -> str:
-    if not (schedule := job.timetable):
+    if not (schedule := job.active_schedule):
         return "Its schedule is paused." if job.schedule else "It runs only when it is started."
     due = schedule.next_after(now) if now else None  # an offline plan does not know the time
     return schedule.in_words() + (f", next at {schedule.local(due)}." if due else ".")

@@ -27,7 +27,7 @@ UNPLACED = 0  # the domain of instances that have no host
 Stops = Mapping[Key, Ints]  # by service, the host of each available instance that is to stop
 
 
-class Member:
+class BudgetMember:
     """One of a budget's services."""
 
     def __init__(self, sets: InstanceSets) -> None:
@@ -60,7 +60,9 @@ class BudgetUse:
     def __init__(self, budget: Budget, services: OtherServices) -> None:
         self.budget, self.services, self.hosts = budget, services, services.fleet.hosts
         keys = (Key(budget.project, name) for name in budget.services)
-        self.members = {key: Member(services[key]) for key in keys if services.fleet.wants(key)}
+        self.members = {
+            key: BudgetMember(services[key]) for key in keys if services.fleet.wants(key)
+        }
         self.users = [each for each in self.members.values() if each.spare < 0]
         self.domains: Ints | None = None  # by host
         if budget.per:
@@ -176,7 +178,7 @@ class BudgetUse:
             disrupted |= self._domains_of(stops[key]) | self._down_in(self.members[key])
         return disrupted
 
-    def _down_in(self, member: Member) -> set[int]:
+    def _down_in(self, member: BudgetMember) -> set[int]:
         unplaced = {UNPLACED} if member.unplaced else set()
         return self._domains_of(member.sets.table.host[member.down]) | unplaced
 

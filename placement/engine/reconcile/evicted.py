@@ -25,9 +25,9 @@ def above_floor(builder: StepBuilder) -> int:
 
 def stop_evicted(builder: StepBuilder) -> None:
     sets = builder.sets
-    if not len(builder.homeless):
+    if not len(builder.unplaced_evicted):
         return
-    candidates = mask_of(builder.homeless, len(sets.table)) & builder.untouched
+    candidates = mask_of(builder.unplaced_evicted, len(sets.table)) & builder.untouched
     # One that has a replacement is here only because the service lacks another instance as well.
     replaced = candidates & (sets.table.replacement_revision > 0)
     if not count(sets.starting & sets.expected):

@@ -37,7 +37,7 @@ def remove_leaving(builder: StepBuilder, unfilled: list[Shortfall]) -> None:
     starting = mask_of(hosts[sets.starting & sets.current], len(sets.fleet.hosts))
     outdated = sets.surplus & ~sets.current
     free = sets.leaving & ~(sets.evicted | (outdated & sets.available & starting.take(hosts)))
-    builder.homeless = rows_of(sets.evicted)
+    builder.unplaced_evicted = rows_of(sets.evicted)
     if sets.n_leaving > count(sets.surplus):
         still_draining = sets.eligibility.draining & (builder.capacity.reserved(COUNTED) > 0)
         if count(last := free & still_draining[hosts]):

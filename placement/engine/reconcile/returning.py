@@ -15,7 +15,7 @@ from placement.engine.wording import command
 WHY = "Its data is on this host"
 
 
-class Outcome(NamedTuple):
+class Returned(NamedTuple):
     started: int
     waiting: int  # they cannot start now, and nothing may start in their place
 
@@ -28,10 +28,10 @@ class Returning:
         self.needed = self.queue = returning_instances(self.sets)
         self._found_must_wait = False
 
-    def start(self, revision: int, vacancies: int, limit: int) -> Outcome:
+    def start(self, revision: int, vacancies: int, limit: int) -> Returned:
         """Give up to `vacancies` of them their place, and start up to `limit` of those."""
         if not (self.queue and vacancies):
-            return Outcome(0, 0)
+            return Returned(0, 0)
         builder, hosts = self.builder, self.sets.fleet.hosts
         capacity, requests = builder.capacity, builder.service.requests(revision)
         room = np.where(capacity.fits(revision), capacity.slots(revision), 0)
@@ -68,7 +68,7 @@ class Returning:
                 f"Let that host take it, or move it with {move}."
             )
         capacity.take(self._slots(waiting), {})  # so that no new instance takes their places
-        return Outcome(len(started), len(waiting))
+        return Returned(len(started), len(waiting))
 
     def block_if_a_person_is_needed(self) -> None:
         sets, table = self.sets, self.sets.table

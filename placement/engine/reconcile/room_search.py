@@ -11,7 +11,12 @@ import numpy as np
 
 from placement.engine.arrays import NO_ROWS, Floats, Ints, Mask, rows_of
 from placement.engine.placing.free_capacity import FreeCapacity
-from placement.engine.reconcile.victims import Eviction, Victims, is_evictable, partners_to_spare
+from placement.engine.reconcile.victims import (
+    ChosenVictim,
+    Victims,
+    is_evictable,
+    partners_to_spare,
+)
 from placement.engine.state.allocated import Requests
 from placement.engine.state.fleet import StoredService
 from placement.engine.state.instances import REMOVE
@@ -22,7 +27,7 @@ HOSTS_COMPARED = 5  # of those that need equally many evictions; trying one is s
 
 class Room(NamedTuple):
     host: int
-    evictions: list[Eviction]
+    evictions: list[ChosenVictim]
     stopping: tuple[Victim, ...] = ()  # evicted earlier, and not yet gone
 
 
@@ -101,7 +106,7 @@ class RoomSearch:
     def _on(self, host: int, among: Ints, short: Floats, *, under_way: bool = False) -> Room | None:
         """Takes the instance that covers most of what is lacking, until nothing is."""
         chosen: list[int] = []
-        evictions: list[Eviction] | None = []
+        evictions: list[ChosenVictim] | None = []
         while (left := np.maximum(short - self.holds[chosen].sum(axis=0), 0)).any():
             if (self.holds[among].sum(axis=0) < left).any():
                 return None
@@ -122,7 +127,7 @@ class RoomSearch:
                 chosen, evictions = fewer, without
         return Room(host, evictions or [])
 
-    def _try(self, positions: list[int], host: int, under_way: bool) -> list[Eviction] | None:
+    def _try(self, positions: list[int], host: int, under_way: bool) -> list[ChosenVictim] | None:
         instances = [(self.services[self.owner[at]].key, int(self.row[at])) for at in positions]
         return self.victims.try_evicting(instances, host, under_way=under_way)
 

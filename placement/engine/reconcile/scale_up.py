@@ -115,7 +115,9 @@ def _shortfalls(builder: StepBuilder) -> list[Shortfall]:
 def nowhere_to_go(builder: StepBuilder, shortfall: Shortfall) -> None:
     sets = builder.sets
     evicted = sets.evicted[shortfall.retires]
-    builder.homeless = np.concatenate([builder.homeless, shortfall.retires[evicted]])
+    builder.unplaced_evicted = np.concatenate(
+        [builder.unplaced_evicted, shortfall.retires[evicted]]
+    )
     if not len(rows := shortfall.retires[~evicted]):
         return
     where, patching = sets.hosts_of(rows), sets.fleet.hosts.patching[sets.table.host[rows]]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from placement.engine.arrays import NO_ROWS, Ints, Mask, count, mask_of
-from placement.engine.reconcile.budget_use import BudgetUse, Member
+from placement.engine.reconcile.budget_use import BudgetMember, BudgetUse
 from placement.engine.reconcile.instance_sets import InstanceSets
 from placement.engine.reconcile.other_services import OtherServices
 from placement.engine.wording import listed
@@ -35,7 +35,7 @@ class SharedBudgets:
     @property
     def spare(self) -> int:
         """How many may stop without taking the service below its size."""
-        return max(0, Member(self.sets).spare - len(self.taken))
+        return max(0, BudgetMember(self.sets).spare - len(self.taken))
 
     def take(self, rows: Ints) -> None:
         if self.budgets:
@@ -91,7 +91,7 @@ class SharedBudgets:
         elif ahead:
             why = f"It is kept for stopping {listed(ahead)}."
         else:
-            why = use.usage or f"It is used by {Member(self.sets)}."
+            why = use.usage or f"It is used by {BudgetMember(self.sets)}."
         users = use.users or [use.members[self.key]]
         ends = bool(use.allowed and (ahead or any(each.recovers(self.others) for each in users)))
         queued = queued and any(count(each.sets.down) for each in users)

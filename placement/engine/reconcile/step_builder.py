@@ -55,7 +55,7 @@ class StepBuilder:
         self.update_lacks_room = False
         self.lacks_resources = False  # an extra instance would fit, but for what is reserved
         self.awaits_surge = False  # and other services' surge is what reserves it
-        self.homeless = NO_ROWS  # evicted instances that fit nowhere else
+        self.unplaced_evicted = NO_ROWS  # evicted instances that fit nowhere else
         self.claims = self.service.facts.claims
         self.places: list[Claim] = []  # for the instances that this step stops before their move
         self.reads_others = sets.quota_room is not None

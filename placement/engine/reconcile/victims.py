@@ -21,7 +21,7 @@ from placement.engine.state.values import Claim, Key
 from placement.spec.budgets import Budget
 
 
-class Eviction(NamedTuple):
+class ChosenVictim(NamedTuple):
     key: Key
     row: int
     to: int | None  # the host that it is expected to move to. None: it stops
@@ -60,7 +60,7 @@ class Victims:
         self.others, self.fleet = others, others.fleet
         # The claimant's claims that it has yet to look at again. No instance can move there.
         self.earlier = earlier
-        self.chosen: list[Eviction] = []
+        self.chosen: list[ChosenVictim] = []
         self.reserved: list[tuple[int, Requests]] = []  # for the claims that have been made
         # The claimant, with its instances of which one must stop before it can use the room.
         self.stops_first: tuple[Key, Mask] | None = None
@@ -69,12 +69,12 @@ class Victims:
 
     def try_evicting(
         self, instances: Sequence[tuple[Key, int]], host: int, *, under_way: bool = False
-    ) -> list[Eviction] | None:
+    ) -> list[ChosenVictim] | None:
         """What would become of these instances of one host, or None if they cannot all leave.
         Evictions that are `under_way` are not judged again."""
-        trial: list[Eviction] = []
+        trial: list[ChosenVictim] = []
         for key, row in instances:
-            trial.append(Eviction(key, row, self._place(key, row, host, trial)))
+            trial.append(ChosenVictim(key, row, self._place(key, row, host, trial)))
             if not (under_way or self._is_allowed([*self.chosen, *trial])):
                 return None
         if under_way or (
@@ -95,11 +95,11 @@ class Victims:
         revisions = np.unique(sets.table.revision).tolist() if sets.kind.MOVABLE else []
         return not any(builder.capacity.fits(number).any() for number in revisions)
 
-    def requests(self, eviction: Eviction) -> Requests:
+    def requests(self, eviction: ChosenVictim) -> Requests:
         sets = self.others[eviction.key]
         return sets.service.requests(int(sets.table.revision[eviction.row]))
 
-    def _place(self, key: Key, row: int, host: int, trial: list[Eviction]) -> int | None:
+    def _place(self, key: Key, row: int, host: int, trial: list[ChosenVictim]) -> int | None:
         sets = self.others[key]
         if not sets.kind.MOVABLE or sets.table.replacement_revision[row]:
             return None
@@ -108,7 +108,7 @@ class Victims:
         capacity.barred = mask_of([host], len(capacity.hosts))
         return next(iter(choose(capacity, int(sets.table.revision[row]), 1).hosts.tolist()), None)
 
-    def _capacity(self, key: Key, evictions: list[Eviction]) -> FreeCapacity:
+    def _capacity(self, key: Key, evictions: list[ChosenVictim]) -> FreeCapacity:
         """The hosts as the service will see them, after these evictions."""
         builder = self._builder(key)
         capacity = builder.capacity.copy()
@@ -124,7 +124,7 @@ class Victims:
                 reserve(np.array([each.to]), self.requests(each))
         return capacity
 
-    def _is_allowed(self, evictions: list[Eviction]) -> bool:
+    def _is_allowed(self, evictions: list[ChosenVictim]) -> bool:
         """Whether the last of them is, after the others."""
         key, row, to = last = evictions[-1]
         builder = self._builder(key)
@@ -148,7 +148,7 @@ class Victims:
             self._use(budget).allows_for_good(stops) for budget in builder.shared.budgets
         )
 
-    def _is_allowed_if_room_is_taken(self, trial: list[Eviction]) -> bool:
+    def _is_allowed_if_room_is_taken(self, trial: list[ChosenVictim]) -> bool:
         """A service whose instance is expected to stop may take the room that another's was to
         move to. That one then has to stop instead, so its budgets must allow that too."""
         evictions = [*self.chosen, *trial]
@@ -166,7 +166,7 @@ class Victims:
                 return False
         return True
 
-    def _spares_claimant(self, trial: list[Eviction], host: int) -> bool:
+    def _spares_claimant(self, trial: list[ChosenVictim], host: int) -> bool:
         """Whether the claimant's shared budgets would still let it make its own stop."""
         if not self.stops_first:
             return True
@@ -178,11 +178,11 @@ class Victims:
             self._use(budget).allows_for_good(stops) for budget in self.fleet.budgets_of(key)
         )
 
-    def _fits(self, eviction: Eviction) -> Mask:
+    def _fits(self, eviction: ChosenVictim) -> Mask:
         builder = self._builder(eviction.key)
         return builder.capacity.fits(int(builder.sets.table.revision[eviction.row]))
 
-    def _stops(self, evictions: list[Eviction]) -> dict[Key, Ints]:
+    def _stops(self, evictions: list[ChosenVictim]) -> dict[Key, Ints]:
         """By service, the hosts of the available instances that stop. Those that other claimants
         evict count too, until their replacements have started."""
         rows = defaultdict(list)
@@ -197,7 +197,7 @@ class Victims:
                 stops[key] = sets.table.host[stopping]
         return stops
 
-    def _serving(self, evictions: list[Eviction]) -> list[Eviction]:
+    def _serving(self, evictions: list[ChosenVictim]) -> list[ChosenVictim]:
         return [each for each in evictions if self.others[each.key].available[each.row]]
 
     def _builder(self, key: Key) -> StepBuilder:
