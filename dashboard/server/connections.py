@@ -14,7 +14,7 @@ OTHERS = (
     " AND pid <> pg_backend_pid()"
 )
 PROCESS = "berth process "  # begins the application name of a web or worker process
-# Berth's processes share a user, and those of 0.1.0 have the default application name.
+# Berth's processes share a user, and those of older versions have the default application name.
 # Tools such as psql give their own name.
 SERVING = (
     f"{OTHERS} AND usename = session_user AND (application_name ^@ '{PROCESS}' OR"

@@ -28,6 +28,8 @@ _revisions = Rows(
     *("service__project__name", "service__name", "service__stateful", "service__expose"),
     *("service__needs", "service__addresses", "service__lists"),
 )
+# Positions in such a row. Rows stay plain sequences, since there can be very many.
+SERVICE, PROJECT, PINS, NUMBER, RUN = 0, 1, 3, 6, 7
 _secret_versions = Rows(
     lambda ids, names: SecretVersion.objects.filter(project_id__in=ids, name__in=names),
     *("project_id", "name", "number", "encrypted"),
@@ -60,11 +62,11 @@ def of_services(
     if not (missing := wanted.keys() - ordered.keys()):
         return ordered
     found = _revisions({service for service, _ in missing}, {number for _, number in missing})
-    rows, lists = [row for row in found if (row[0], row[6]) in missing], StoredLists()
+    rows, lists = [row for row in found if (row[SERVICE], row[NUMBER]) in missing], StoredLists()
     for (*row, needs, addresses, listed), secrets in zip(rows, _secrets_of(rows), strict=True):
-        key = row[0], row[6]
+        key = row[SERVICE], row[NUMBER]
         if listed:  # a list changes while the service that uses it does not
-            needed = lists.for_service(row[1], needs, addresses, listed)
+            needed = lists.for_service(row[PROJECT], needs, addresses, listed)
             ordered[key] = _ordered(needed, secrets, row)
         else:
             ordered[key] = _without_lists(orjson.dumps([needs, addresses, secrets, row]))
@@ -73,16 +75,16 @@ def of_services(
 
 
 def of_task(task: OrderedTask, row: bulk.Row) -> Ordered:
-    project, files = row[1], row[7].get("files", {})
+    project, files = row[PROJECT], row[RUN].get("files", {})
     needed = needed_by_task(project, task.needs, task.job_run__addresses, files)
     return task.revision(_ordered(needed, _secrets_of([row])[0], row))
 
 
 def _secrets_of(rows: Sequence[bulk.Row]) -> list[dict[str, str]]:
     """For each revision, the encrypted values that it pins."""
-    pins = [[(row[1], *pin) for pin in row[3].items()] for row in rows]
+    pins = [[(row[PROJECT], *pin) for pin in row[PINS].items()] for row in rows]
     names = Names(name for each in pins for _, name, _ in each)
-    found = _secret_versions({row[1] for row in rows}, names) if names else ()
+    found = _secret_versions({row[PROJECT] for row in rows}, names) if names else ()
     values = {(project, name, number): value for project, name, number, value in found}
     return [{pin[1]: values[pin] for pin in each if pin in values} for each in pins]
 
@@ -96,11 +98,12 @@ def _without_lists(columns: bytes) -> Ordered:
 
 def _ordered(needed: Needed, encrypted: dict[str, str], row: bulk.Row) -> Ordered:
     service, _, grants, _, digest, last_good, *rest = row
+    number, run = rest[:2]
     secrets = {name: decrypt(value) for name, value in encrypted.items()}
     return with_credentials(
         with_placeholders_filled(_described(orjson.dumps(rest)) | {"secrets": secrets}, needed)
-        | digest_orders(service, rest[0], digest, last_good)
-        | ({"root_granted": True} if "root" in grants and "mounts" in (rest[1] or ()) else {})
+        | digest_orders(service, number, digest, last_good)
+        | ({"root_granted": True} if "root" in grants and "mounts" in (run or ()) else {})
     )
 
 

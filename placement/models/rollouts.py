@@ -117,7 +117,7 @@ class Frame(models.Model):
     new = models.PositiveIntegerField()  # of the rollout's revision, even during a rollback
     available = models.PositiveIntegerField()
     floor = models.PositiveIntegerField()
-    asked = models.PositiveIntegerField(null=True)  # null in frames that 0.1.0 recorded
+    asked = models.PositiveIntegerField(null=True)  # null in frames from older versions
     message = models.TextField()
     # [name, host, revision, starting | failing | ready | stopping] each. Empty above MOST_BLOCKS.
     blocks = models.JSONField(default=list)

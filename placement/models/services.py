@@ -48,7 +48,7 @@ class Service(InProject):
     resources = models.JSONField(default=dict, blank=True)
     run = models.JSONField(null=True, blank=True)
 
-    # engine.values.ServiceFacts explains these.
+    # engine.state.values.ServiceFacts explains these.
     last_revision = models.PositiveIntegerField(default=1)
     last_good = models.PositiveIntegerField(null=True)
     last_instance = models.BigIntegerField(default=0)
@@ -188,7 +188,7 @@ class InstanceQuerySet(models.QuerySet["Instance"]):
 
 
 class Instance(models.Model):
-    """engine.values.Instance explains the fields that it shares with this row."""
+    """engine.state.values.Instance explains the fields that it shares with this row."""
 
     service = models.ForeignKey(Service, models.CASCADE, "instances", db_index=False)
     host = models.ForeignKey(Host, models.CASCADE, "instances")

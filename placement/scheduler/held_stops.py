@@ -31,7 +31,7 @@ def held() -> QuerySet[Instance]:
 
 
 def release() -> None:
-    """Once a second."""
+    """Order the held stops of instances that nothing lists any more. The sweep calls this."""
     installation = Installation.objects.get()
     ever_held = not installation.changed.keys().isdisjoint((Proxy.__name__, InstanceList.__name__))
     if installation.restored or not ever_held or not _releasable(installation, clock.now()):

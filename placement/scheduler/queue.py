@@ -102,8 +102,12 @@ def _with_difficulties(due: Collection[Due]) -> dict[int, Due]:
 
 
 def _in_turn(due: Iterable[Due]) -> list[int]:
-    """The most urgent first. Among those with the same head start, projects take turns: the turns
-    stay where they are in the queue, and are dealt to the projects one by one."""
+    """The most urgent first. Among those with the same head start, projects take turns.
+
+    Example: project a has three services due before the one of project b, all with the same head
+    start. The queue a1, a2, a3, b1 becomes a1, b1, a2, a3. A service with another head start
+    keeps its position.
+    """
     queue = sorted(due, key=lambda each: each.order)
     counters: dict[tuple[int, str], Iterator[int]] = defaultdict(count)
     turns = {each.id: next(counters[each.head_start, each.project__name]) for each in queue}

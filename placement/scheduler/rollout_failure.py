@@ -53,7 +53,8 @@ def update_deadline(rollout: Rollout, step: Decision, deadline: float, now: floa
 
 
 def deadline_passed(rollout: Rollout, listening_at: float) -> bool:
-    """Judged by the time of the last heartbeat, since the first after downtime moves deadlines."""
+    """Compared with the last heartbeat, not the clock: the first heartbeat after downtime extends
+    every deadline."""
     # A check that a worker lost is no fault of the revision, so there is time for another.
     grace = 2 * gates.LEASE if gates.is_unanswered(rollout) else 0
     return rollout.deadline_at is not None and rollout.deadline_at + grace <= listening_at

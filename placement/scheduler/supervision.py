@@ -153,7 +153,8 @@ class RolloutSupervisor:
         rollout.counts = stored_counts(step)
         if not rollout.going_back:
             if step.position.step != rollout.step and rollout.waiting_for == Hold.APPROVAL:
-                rollouts.fire(write, rollout, Event.ADVANCE, step.message)  # so the next is told
+                # So that the next step's wait for approval records its own event.
+                rollouts.fire(write, rollout, Event.ADVANCE, step.message)
             rollout.steps = [each.plain() for each in self.policy.steps]
             rollout.step, rollout.wave = step.position.step, step.position.wave
         if self.member and not self.hold and app_releases.is_approved(self.member, rollout, step):

@@ -49,7 +49,7 @@ class Check(Value):
 
     @property
     def needs_newer_agent(self) -> bool:
-        """Whether a field says what the first agents would ignore."""
+        """Whether a field says what an agent without the feature `checks` would ignore."""
         return bool(self.tls or self.headers or self.mode == "traffic")
 
 

@@ -320,7 +320,8 @@ class Run(Value):
         return frozenset(name for name, used in needed.items() if used)
 
     def _asks_more_of_containers(self) -> bool:
-        """Whether a field says what the first agents would ignore. Absent fields ask nothing."""
+        """Whether a field says what an agent without the feature `containers` would ignore.
+        Absent fields ask nothing."""
         return bool(
             self.needs_own_user
             or self.scratch

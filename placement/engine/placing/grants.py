@@ -1,7 +1,7 @@
 """The filter that keeps a revision off every host while its project lacks a grant for it.
 
-A grant that is in use cannot be revoked, but an installation may hold one that was revoked before
-running revisions counted as using it.
+A grant that is in use cannot be revoked, so this is a second line of defence: it covers a stored
+revision that lacks its grant all the same.
 """
 
 import numpy as np

@@ -28,7 +28,7 @@ class ServiceForecast:
     floor: int
     ceiling: int
     steps: list[list[Action]] = field(default_factory=list)
-    raised: str = ""  # why X was raised to 1, if a step relied on that
+    raised: str = ""  # why max_unavailable was raised to 1, if a step relied on that
     goes_down: bool = False  # that stopped its last available instance, for lack of resources
     cut_short: bool = False
     limited_by: set[str] = field(default_factory=set)  # the shared budgets that held a stop back

@@ -125,7 +125,7 @@ class Victims:
         return capacity
 
     def _is_allowed(self, evictions: list[ChosenVictim]) -> bool:
-        """Whether the last of them is, after the others."""
+        """Whether the last of these evictions is allowed, once the others have happened."""
         key, row, to = last = evictions[-1]
         builder = self._builder(key)
         sets = builder.sets

@@ -72,7 +72,7 @@ class Hold(Labelled):
     FREEZE = "freeze", "Frozen", "quiet"
     RELEASE = "release"  # the release command
     RESUME = "resume"
-    HELD = "hold"  # any of the last five, as the stepper sees it
+    HELD = "hold"  # the stepper knows only that the service is held, and not for what
 
 
 COUNTS_TOWARD_DEADLINE = (Hold.HEALTH, Hold.EXIT, Hold.GATES)

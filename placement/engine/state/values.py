@@ -214,9 +214,9 @@ class Condition(NamedTuple):
 class ReplicaCounts(NamedTuple):
     """A service in figures. Instances that are being removed count only as `stopping`."""
 
-    wanted: int  # R
-    floor: int  # R - X
-    ceiling: int  # R + S
+    wanted: int
+    floor: int  # the fewest that must stay available: `wanted` less max_unavailable
+    ceiling: int  # the most that may run: `wanted` plus the surge
     placed: int
     ready: int
     available: int
