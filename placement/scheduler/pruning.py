@@ -56,7 +56,7 @@ def _events(write: Write) -> None:
 
 def _beyond(rows: QuerySet[Any], kept: int, per: Sequence[str] = ("service_id",)) -> QuerySet[Any]:
     """All but the newest rows of each owner, whom the columns in `per` identify."""
-    age = Window(RowNumber(), partition_by=list(per), order_by="-id")
+    age = Window(RowNumber(), partition_by=list(map(F, per)), order_by="-id")
     return rows.filter(id__in=rows.annotate(age=age).filter(age__gt=kept).values("id"))
 
 

@@ -129,6 +129,10 @@ Percentage = Annotated[str, Matching(r"(100|[1-9]?[0-9])%", "give a percentage f
 Urls = OneOrMore[Annotated[tuple[Url, ...], Field(max_length=limits.COMPARED_PROXIES)]]
 
 
+def _fraction(percentage: str) -> float:
+    return int(percentage[:-1]) / 100
+
+
 class Compare(Value):
     """Sets the new revision against the old one, over the same period."""
 
