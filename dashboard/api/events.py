@@ -15,7 +15,7 @@ from dashboard.api.serializers import (
 from placement.access.lookups import first_or_not_found
 from placement.models import Event
 from placement.spec.fields import HostName, Line, Name
-from placement.spec.operating import Moment
+from placement.spec.freezes import Moment
 
 
 class EventFilters(Listing):

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from dashboard.display.summaries import local_time
-from placement.spec.operating import Weekly
+from placement.spec.freezes import Weekly
 from placement.spec.units import format_duration
 
 Plain = dict[str, Any]

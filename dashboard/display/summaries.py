@@ -6,7 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from placement.engine.wording import counted, listed
-from placement.spec.operating import Freeze
+from placement.spec.freezes import Freeze
 from placement.spec.policies import Placement, RolloutStrategy
 from placement.spec.units import format_duration
 

@@ -16,7 +16,7 @@ from dashboard.forms.pages import PageOptions, delete_page, edit_page
 from dashboard.middleware import Request
 from dashboard.pages.live import asked, page_of
 from placement import clock
-from placement.engine.admission.usage import secret_users
+from placement.engine.admission.in_use import secret_users
 from placement.operations.budgets import budget_statuses
 from placement.operations.quotas import quota_use
 from placement.spec.fields import Ref

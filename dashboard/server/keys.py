@@ -17,8 +17,8 @@ from dashboard import datadir
 from placement.access.actors import digest
 from placement.errors import Conflict
 from placement.models import Installation
-from placement.store.encryption import reencrypt_everything
 from placement.store.installation import is_key
+from placement.store.key_rotation import reencrypt_everything
 from placement.store.writing import INSTALLATION, writing
 
 NEXT_KEY_FILE = "secret.key.next"

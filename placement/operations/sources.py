@@ -7,8 +7,8 @@ from typing import NamedTuple
 from placement.access.actors import Actor
 from placement.engine.admission.changes import Change
 from placement.engine.admission.disruption import Disruption
+from placement.engine.admission.in_use import earlier_uses
 from placement.engine.admission.references import BUILT_IN, why_it_must_stay
-from placement.engine.admission.usage import earlier_uses
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
 from placement.engine.wording import listed

@@ -17,7 +17,7 @@ from placement.access.actors import Actor
 from placement.models import Event, Role, Webhook
 from placement.outbound import outbound_http
 from placement.outbound.payloads import payload
-from placement.spec import operating
+from placement.spec import outbound as spec
 
 LEASE = 60.0  # for which one worker has a webhook to itself
 LONGEST_WAIT = 300.0
@@ -71,7 +71,7 @@ def _deliver(webhook: Webhook) -> None:
     row.update(delivered=last, due_at=0)
 
 
-def _wants(webhook: operating.Webhook, event: Event) -> bool:
+def _wants(webhook: spec.Webhook, event: Event) -> bool:
     elsewhere = webhook.projects and event.project and event.project not in webhook.projects
     return not elsewhere and any(fnmatchcase(event.type, glob) for glob in webhook.events)
 
@@ -90,7 +90,7 @@ def send_test(*, actor: Actor, webhook: Webhook) -> str:
     return error
 
 
-def _send(row: Webhook, webhook: operating.Webhook, event: Event) -> Answer:
+def _send(row: Webhook, webhook: spec.Webhook, event: Event) -> Answer:
     answer = _call(webhook, event)
     with suppress(IntegrityError), transaction.atomic():  # it may have been deleted meanwhile
         row.deliveries.create(
@@ -101,7 +101,7 @@ def _send(row: Webhook, webhook: operating.Webhook, event: Event) -> Answer:
     return answer
 
 
-def _call(webhook: operating.Webhook, event: Event) -> Answer:
+def _call(webhook: spec.Webhook, event: Event) -> Answer:
     body, stamp = json.dumps(payload(webhook.format, event)), str(int(clock.now()))
     headers = {
         "Content-Type": "application/json",

@@ -6,7 +6,7 @@ Each restarts on the code that it runs, so the canary does not grow.
 
 from collections.abc import Iterable
 
-from placement.engine.admission.usage import other_revisions
+from placement.engine.admission.in_use import other_revisions
 from placement.engine.rollout.states import AT_STEP, Hold, Phase
 from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.needs import all_needed

@@ -10,7 +10,14 @@ from placement.engine.rollout.states import AT_STEP, TIMED, Event, Hold, Phase
 from placement.engine.state.values import Decision
 from placement.models import ReleaseMember, Rollout, Service
 from placement.outbound import gates, watching
-from placement.scheduler import addresses, app_releases, needs, releases, rollout_failure, rotation
+from placement.scheduler import (
+    addresses,
+    app_releases,
+    needs,
+    release_command,
+    rollout_failure,
+    rotation,
+)
 from placement.store import rollouts
 from placement.store.cache import Cache
 from placement.store.writing import Write
@@ -106,7 +113,7 @@ class RolloutSupervisor:
         return (
             (has_failures and rollout_failure.too_many_failures(rollout, self.policy.max_failures))
             or rollout_failure.failed_gate(rollout)
-            or (releases.failure(rollout) if self._release_pending() else None)
+            or (release_command.failure(rollout) if self._release_pending() else None)
         )
 
     def _hold(self) -> Transition | None:
@@ -142,7 +149,9 @@ class RolloutSupervisor:
             rollout.needs_met = True
             write.update(rollout, "needs_met")
         if self._release_pending():
-            return Transition(*releases.advance(write, self.cached, service, rollout), Hold.RELEASE)
+            return Transition(
+                *release_command.advance(write, self.cached, service, rollout), Hold.RELEASE
+            )
         return None
 
     def _release_pending(self) -> bool:

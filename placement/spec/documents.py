@@ -10,9 +10,10 @@ from placement.spec import limits
 from placement.spec.budgets import Budget
 from placement.spec.errors import Invalid, Problem, nearest
 from placement.spec.fields import BRANCH, Document, Ref
+from placement.spec.freezes import Freeze
 from placement.spec.inventory import Host, HostGroup, Project
 from placement.spec.jobs import Job
-from placement.spec.operating import Freeze, Origin, Webhook
+from placement.spec.outbound import Origin, Webhook
 from placement.spec.policies import PlacementPolicy, RolloutPolicy
 from placement.spec.reading import TOO_MANY_DOCUMENTS
 from placement.spec.services import Instance, KeptData, Secret, Service

@@ -22,7 +22,7 @@ from placement.spec.fields import (
     Resources,
     refuse,
 )
-from placement.spec.operating import TimeZone
+from placement.spec.freezes import TimeZone
 from placement.spec.policies import Placement
 from placement.spec.run import Run, Variable
 from placement.spec.schedules import Cron, Schedule

@@ -5,7 +5,7 @@ import pytest
 from placement.access.actors import BERTH
 from placement.models import Event
 from placement.operations import rollouts
-from placement.spec.operating import Webhook
+from placement.spec.outbound import Webhook
 from tests.api.conftest import Api
 from tests.harness import WEB, PretendAgent, host, service
 

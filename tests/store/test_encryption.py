@@ -3,7 +3,7 @@ import pytest
 from placement import models
 from placement.errors import Conflict
 from placement.models.secrets import decrypt, encrypt
-from placement.store.encryption import reencrypt_everything
+from placement.store.key_rotation import reencrypt_everything
 from placement.store.writing import writing
 from tests.servers import origin
 

@@ -9,7 +9,7 @@ from placement.engine.state.values import HostFacts, Key, Revision, RolloutPosit
 from placement.spec.fields import Document
 from placement.spec.inventory import Host, HostGroup
 from placement.spec.kept_defaults import with_kept_defaults
-from placement.spec.operating import Webhook
+from placement.spec.outbound import Webhook
 from placement.spec.services import Service
 
 D = TypeVar("D", bound=Document)

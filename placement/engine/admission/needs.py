@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from placement.engine.admission.disruption import Disruption
-from placement.engine.admission.usage import earlier_uses
+from placement.engine.admission.in_use import earlier_uses
 from placement.engine.state.addresses import no_stable_address
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.needs import needs_graph

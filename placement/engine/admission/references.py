@@ -7,10 +7,10 @@ later, by someone else, and the service's conditions say what it is waiting for.
 from collections.abc import Iterator
 
 from placement.engine.admission.addresses import placeholder_faults
+from placement.engine.admission.in_use import secret_users, secrets_of
 from placement.engine.admission.jobs import job_faults, jobs_naming, named_by
 from placement.engine.admission.merging import key_of
 from placement.engine.admission.needs import why_needed
-from placement.engine.admission.usage import secret_users, secrets_of
 from placement.engine.state.addresses import Fault
 from placement.engine.state.fleet import POLICIES, Fleet
 from placement.engine.state.values import Key
@@ -19,7 +19,7 @@ from placement.engine.wording import listed
 from placement.spec.errors import Invalid, Problem, nearest
 from placement.spec.fields import Document, Ref
 from placement.spec.jobs import Job
-from placement.spec.operating import Webhook
+from placement.spec.outbound import Webhook
 from placement.spec.policies import Placement, PlacementPolicy, RolloutPolicy
 from placement.spec.services import Service
 

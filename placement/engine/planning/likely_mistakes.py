@@ -18,9 +18,10 @@ from placement.spec.budgets import Budget
 from placement.spec.errors import nearest
 from placement.spec.events import EVENT_TYPES
 from placement.spec.fields import NAME, Document, Ref
+from placement.spec.freezes import Freeze
 from placement.spec.inventory import Host, Project
 from placement.spec.jobs import Job
-from placement.spec.operating import Freeze, Webhook
+from placement.spec.outbound import Webhook
 from placement.spec.policies import Placement, RolloutStrategy
 from placement.spec.run import Run
 from placement.spec.services import Secret, Service

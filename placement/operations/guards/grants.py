@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from placement.engine.admission.changes import Change
-from placement.engine.admission.usage import other_revisions
+from placement.engine.admission.in_use import other_revisions
 from placement.engine.placing.jobs import jobs_of
 from placement.engine.state.fleet import Fleet
 from placement.operations.guards.violation import Violation

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from placement.engine.admission.changes import Change
-from placement.engine.admission.usage import callers_of
+from placement.engine.admission.in_use import callers_of
 from placement.engine.state.fleet import Fleet
 from placement.operations.guards.violation import Violation
 from placement.spec.fields import Document, origin_of
-from placement.spec.operating import Origin, Webhook
+from placement.spec.outbound import Origin, Webhook
 
 
 def violations(before: Fleet, change: Change) -> Iterator[Violation]:

@@ -5,7 +5,7 @@ import pytest
 
 from placement.engine.rollout.freezes import frozen
 from placement.engine.rollout.states import TRANSITIONS, Event, Hold, Phase, RolloutState
-from placement.spec.operating import Freeze
+from placement.spec.freezes import Freeze
 from tests.engine.rollout.diagram import diagram
 
 ROOT = Path(__file__).parents[3]

@@ -1,4 +1,4 @@
-"""Documents about the installation: when changes are held, and whom it may call."""
+"""Documents that say when rollouts are held."""
 
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any, Literal, Self, get_args
@@ -14,10 +14,7 @@ from placement.spec.fields import (
     Line,
     Matching,
     Name,
-    Text,
-    Url,
     Value,
-    origin_of,
     refuse,
 )
 
@@ -99,35 +96,3 @@ class Freeze(Document):
             self.weekly.windows(now) if self.weekly else [(self.start or now, self.end or now)]
         )
         return max((end for start, end in windows if start <= now < end), default=None)
-
-
-class Origin(Document):
-    """A server that gates and webhooks may call."""
-
-    kind: Literal["Origin"] = "Origin"
-    url: Annotated[Url, AfterValidator(origin_of)]
-
-
-class Webhook(Document):
-    """Tells another system about events."""
-
-    kind: Literal["Webhook"] = "Webhook"
-    url: Url | None = Field(None, repr=False, exclude=True, description="Written, never read back.")
-    secret: Text | None = Field(
-        None, repr=False, exclude=True, description="Signs each call. Never read back."
-    )
-    format: Literal["json", "slack", "discord", "mattermost"] = "json"
-    events: Items[Line] = Field(
-        (
-            "rollout.*",
-            "host.*",
-            "service.troubled",
-            "service.recovered",
-            "token.expiring",
-            "job.failed",
-            "job.missed",
-            "installation.behind",
-        ),
-        description="Globs over event types.",
-    )
-    projects: Items[Name] = Field((), description="Absent: every project.")
