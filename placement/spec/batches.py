@@ -3,10 +3,18 @@
 from typing import Any
 
 from placement.spec import limits
-from placement.spec.documents import KINDS
 from placement.spec.errors import Invalid, Problem
 
-IN_PROJECTS = tuple(name for name, kind in KINDS.items() if "project" in kind.model_fields)
+IN_PROJECTS = (
+    "Service",
+    "Job",
+    "Secret",
+    "PlacementPolicy",
+    "RolloutPolicy",
+    "Budget",
+    "Instance",
+    "KeptData",
+)
 
 
 def in_project(documents: list[Any], project: str | None) -> list[Any]:
