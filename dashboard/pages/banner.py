@@ -78,7 +78,7 @@ def _under_way(rollout: Rollout) -> tuple[str, str, str]:
             )
         case Hold.NEEDS | Hold.NEEDS_APPROVED:
             return "Waiting for other services", message, "Repair and scaling go on."
-        case Hold.RELEASE:
+        case Hold.RELEASE_COMMAND:
             return "The release command comes first", message, "No instance changes before it ends."
     verb = "Restarting as" if rollout.kind == Rollout.Kind.RESTART else "Rolling out"
     return f"{verb} revision {rollout.revision}", message, ""

@@ -161,7 +161,7 @@ class JobRun(Timed):
         return Ref(kind, self.project.name, self.name)
 
     @property
-    def is_release(self) -> bool:
+    def is_release_command(self) -> bool:
         return self.trigger == self.Trigger.RELEASE
 
     def workload(self) -> Workload:

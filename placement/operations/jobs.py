@@ -66,7 +66,7 @@ def cancel_run(*, actor: Actor, run_id: int) -> JobRun:
     with writing(actor) as write:
         run = find_run(actor, run_id)
         actor.require(Role.OPERATOR, run.project.name)
-        if run.is_release:
+        if run.is_release_command:
             raise Conflict("A release command is never stopped halfway. It ends at its timeout.")
         runs.cancel(write, run, f"Cancelled by {actor.name}.")
         return run

@@ -90,7 +90,7 @@ def _pause_at_release_commands(write: Write, fleet: Fleet) -> None:
     in_backup = Rollout.objects.under_way().filter(started_at__lte=held_at, cause="")
     for rollout in in_backup.select_related("service__project"):
         service = rollout.service
-        if not rollouts.release_pending(rollout, fleet.service(service.key).target):
+        if not rollouts.release_command_pending(rollout, fleet.service(service.key).target):
             continue
         when = "while it ran" if rollout.runs.exists() else "before its turn, and it may have run"
         cause = f"The result of the release command is unknown: the backup was taken {when}."

@@ -168,7 +168,7 @@ def restart(*, actor: Actor, key: Key, revision: int | None = None) -> Rollout:
         current = service.revisions.get(number=service.revision).value()
         if not current.run:
             raise Conflict(f"{service.name} runs nothing, so there is nothing to restart.")
-        if rollouts.release_pending(rollout, current):
+        if rollouts.release_command_pending(rollout, current):
             raise Conflict(f"The release command of revision {current.number} has not succeeded.")
         others = service.last_good or service.instances.exclude(revision=current.number).exists()
         if others and service.last_good != current.number:

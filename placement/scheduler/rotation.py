@@ -44,7 +44,9 @@ def is_due(fleet: Fleet, rollout: Rollout) -> bool:
 
 def _due(fleet: Fleet, rollout: Rollout) -> dict[str, int]:
     """A rollout that is progressing replaces the processes itself."""
-    not_progressing = rollout.state != Phase.PROGRESSING or rollout.waiting_for == Hold.RELEASE
+    not_progressing = (
+        rollout.state != Phase.PROGRESSING or rollout.waiting_for == Hold.RELEASE_COMMAND
+    )
     if not (rollout.under_way and not_progressing) or rollout.going_back:
         return {}
     stored = fleet.service(rollout.service.key)

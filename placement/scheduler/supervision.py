@@ -113,7 +113,7 @@ class RolloutSupervisor:
         return (
             (has_failures and rollout_failure.too_many_failures(rollout, self.policy.max_failures))
             or rollout_failure.failed_gate(rollout)
-            or (release_command.failure(rollout) if self._release_pending() else None)
+            or (release_command.failure(rollout) if self._release_command_pending() else None)
         )
 
     def _hold(self) -> Transition | None:
@@ -125,7 +125,7 @@ class RolloutSupervisor:
             if rollout.state != Phase.FAILED or service.skip_steps:
                 return None
             older = service.instances.exclude(revision=service.revision).filter(goal="run")
-            stays_held = not rollout.needs_met or self._release_pending() or older.exists()
+            stays_held = not rollout.needs_met or self._release_command_pending() or older.exists()
             return Transition(Event.FAIL, rollout.message) if stays_held else None
         if rollout.paused:
             return Transition(Event.PAUSE, rollout.message)
@@ -148,14 +148,14 @@ class RolloutSupervisor:
                 return Transition(*unmet)
             rollout.needs_met = True
             write.update(rollout, "needs_met")
-        if self._release_pending():
+        if self._release_command_pending():
             return Transition(
-                *release_command.advance(write, self.cached, service, rollout), Hold.RELEASE
+                *release_command.advance(write, self.cached, service, rollout), Hold.RELEASE_COMMAND
             )
         return None
 
-    def _release_pending(self) -> bool:
-        return rollouts.release_pending(self.rollout, self.revision)
+    def _release_command_pending(self) -> bool:
+        return rollouts.release_command_pending(self.rollout, self.revision)
 
     def _update_rollout(self, step: Decision) -> None:
         rollout, write, deadline = self.rollout, self.write, self.policy.deadline
@@ -187,7 +187,9 @@ class RolloutSupervisor:
         hold, counts = self.hold, step.counts
         nowhere = counts.unplaced and not counts.placed
         # A freeze holds only what is left to do, which includes a release command.
-        may_end = not hold or (hold.waiting_for == Hold.FREEZE and not self._release_pending())
+        may_end = not hold or (
+            hold.waiting_for == Hold.FREEZE and not self._release_command_pending()
+        )
         if step.rolled_out and may_end and not nowhere:
             return self._ending(step)
         if hold:

@@ -253,7 +253,9 @@ class _Storing:
                 stored = self.after.service(Key(*ref[1:]))
                 if stored.facts.held and stored.facts.last_good is None:
                     last = models.Rollout.objects.filter(service=self.ids[ref]).latest("id")
-                    unstarted = rollouts.release_pending(last, stored.target) or not last.needs_met
+                    unstarted = (
+                        rollouts.release_command_pending(last, stored.target) or not last.needs_met
+                    )
                     if last.state == Phase.FAILED and unstarted:
                         retried.append(rollouts.retry(self.write, last.service, last))
         return retried

@@ -245,7 +245,7 @@ def set_target_revision(
     write.mark_due([service.id])
 
 
-def release_pending(rollout: Rollout, revision: engine.Revision) -> bool:
+def release_command_pending(rollout: Rollout, revision: engine.Revision) -> bool:
     """Whether the revision being rolled out has a release command that has yet to succeed."""
     if not (revision.run and revision.run.release) or rollout.reverting_to:
         return False

@@ -120,9 +120,11 @@ def _give_up_silent(write: Write, run: JobRun) -> list[float]:
     if not found:
         return []
     work = run.workload().revision.run
-    patience = 0.0 if run.is_release or not work else run.timeout + work.stop.timeout + SLACK
+    patience = (
+        0.0 if run.is_release_command or not work else run.timeout + work.stop.timeout + SLACK
+    )
     ends = {task: _last_heard(task) + patience for task in found}
-    over = [task for task, end in ends.items() if end <= write.now or run.is_release]
+    over = [task for task, end in ends.items() if end <= write.now or run.is_release_command]
     runs.end_tasks(write, over, RunState.UNKNOWN, "Its host stopped reporting.")
     return [end for end in ends.values() if end > write.now]
 

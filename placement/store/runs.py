@@ -93,9 +93,9 @@ def settle(write: Write, run: JobRun) -> None:
 def end(write: Write, run: JobRun, state: str, message: str, exit: int | None = None) -> None:
     update(write, run, state=state, message=message, exit=exit, ended_at=write.moment, due_at=None)
     set_claims(write, run, ())
-    if run.service_id and run.is_release:
+    if run.service_id and run.is_release_command:
         write.mark_due([run.service_id])
-    elif not run.is_release:
+    elif not run.is_release_command:
         ending = RunState.FAILED if state in UNSUCCESSFUL else state
         verb = "was cancelled" if state == RunState.CANCELLED else ending
         announce(write, run, ending, f"{verb}. {message}")

@@ -158,7 +158,7 @@ def _places_after_hold(service: StoredService, rollout: RolloutState) -> bool:
     revision to start, a service does not wait for a freeze, so there it is room that they lack."""
     if not service.facts.held or rollout.phase.final or rollout.phase is Phase.PAUSED:
         return False
-    return service.facts.last_good is None or rollout.waiting_for is Hold.RELEASE
+    return service.facts.last_good is None or rollout.waiting_for is Hold.RELEASE_COMMAND
 
 
 def _outcome(

@@ -70,7 +70,7 @@ class Hold(Labelled):
     NEEDS = "needs"  # the services that it needs or, to roll back, those that need it
     NEEDS_APPROVED = "needs_held", "", "", "approval"  # one of another app, which awaits approval
     FREEZE = "freeze", "Frozen", "quiet"
-    RELEASE = "release"  # the release command
+    RELEASE_COMMAND = "release"
     RESUME = "resume"
     HELD = "hold"  # the stepper knows only that the service is held, and not for what
 
@@ -79,7 +79,7 @@ COUNTS_TOWARD_DEADLINE = (Hold.HEALTH, Hold.EXIT, Hold.GATES)
 TIMED = (Hold.PAUSE, Hold.WAIT)
 AT_STEP = (Hold.PROXIES, Hold.WAIT, Hold.GATES, Hold.APPROVAL)
 PROMOTABLE = (Hold.WAIT, Hold.APPROVAL)
-ENDS_BY_ITSELF = (Hold.FREEZE, Hold.RELEASE, Hold.NEEDS)
+ENDS_BY_ITSELF = (Hold.FREEZE, Hold.RELEASE_COMMAND, Hold.NEEDS)
 # How a cause starts when a person turned back a rollout, or the release that holds it. Causes are
 # stored as text, so this must match what the two functions below write.
 DELIBERATE = re.compile(r"(Release \d+ of \S+ was rolled back\. )?(\S+: )?(Aborted|Undone) by ")
