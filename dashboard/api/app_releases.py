@@ -17,7 +17,7 @@ from placement.engine.rollout.members import MemberState
 from placement.engine.rollout.states import Phase
 from placement.models import AppRelease, ReleaseMember
 from placement.operations import app_releases
-from placement.scheduler.release_preview import MemberPreview, preview
+from placement.operations.release_preview import MemberPreview, preview
 from placement.spec.fields import Name, Positive, Value
 
 

@@ -18,8 +18,7 @@ from placement.engine.rollout.members import MemberState
 from placement.engine.rollout.states import Hold, Phase
 from placement.errors import Conflict
 from placement.models import AppRelease, Event, ReleaseMember, Role, Service
-from placement.operations import app_releases
-from placement.scheduler import release_preview
+from placement.operations import app_releases, release_preview
 
 EVENTS_SHOWN, RELEASES_SHOWN = 12, 10
 

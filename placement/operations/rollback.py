@@ -8,13 +8,13 @@ from placement.engine.admission.impact import dependents
 from placement.engine.admission.merging import with_fields
 from placement.engine.admission.needs import cycle
 from placement.engine.admission.references import faults
-from placement.engine.rollout.states import Event
+from placement.engine.rollout.states import Event, rolled_back_with
 from placement.engine.state.addresses import needs_used_by, no_stable_address
 from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.values import Key, Revision
 from placement.engine.wording import listed
 from placement.errors import Conflict
-from placement.models import Rollout, Service
+from placement.models import ReleaseMember, Rollout, Service
 from placement.operations import guards
 from placement.spec import services as spec
 from placement.spec.documents import parse_value
@@ -43,6 +43,30 @@ def roll_back(write: Write, fleet: Fleet, service: Service, rollout: Rollout, ca
     news = "reverting", f"is rolling back {where}. {cause}"
     changes: dict[str, Any] = {"cause": cause, "reverting_to": target.number}
     rollouts.fire(write, rollout, Event.ROLL_BACK, f"Rolling back {where}.", news=news, **changes)
+
+
+def take_member_back(write: Write, fleet: Fleet, member: ReleaseMember, rollout: Rollout) -> None:
+    """Take the service to what it ran before the release. `rollout` is its latest."""
+    service, release = rollout.service, member.release
+    cause = rolled_back_with(release.id, release.app, release.cause)
+    last_good_was_before = member.from_revision == service.last_good
+    if rollout.under_way and last_good_was_before and rollout.kind == Rollout.Kind.DEPLOY:
+        give_up(write, fleet, rollout, cause)
+        return
+    old = service.revisions.get(number=member.from_revision or 0).value()
+    member.undo = begin_undo(write, fleet, service, old, member.fields_before)
+    member.save(update_fields=["undo"])
+
+
+def give_up(write: Write, fleet: Fleet, rollout: Rollout, cause: str) -> None:
+    """End a rollout for another service's fault, whatever its own `on_failure` says."""
+    service = rollout.service
+    if service.last_good not in (None, service.revision):
+        roll_back(write, fleet, service, rollout, cause)
+        return
+    if rollout.paused:
+        rollouts.fire(write, rollout, Event.RESUME, "Resuming.")
+    rollouts.fire(write, rollout, Event.FAIL, f"It was not started. {cause}", cause=cause)
 
 
 def begin_undo(

@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from placement.engine.rollout.members import MemberState
-from placement.engine.rollout.states import Event, Hold, rolled_back_with
-from placement.engine.state.fleet import Fleet
+from placement.engine.rollout.states import Hold
 from placement.engine.state.values import Decision
 from placement.models import AppRelease, ReleaseMember, Rollout, Service
-from placement.operations import rollback
 from placement.operations.app_releases import approval_number
-from placement.store import app_releases, rollouts
+from placement.store import app_releases
 from placement.store.writing import Write
 
 
@@ -43,30 +41,6 @@ class Memberships:
         for release in self.releases.values():
             if release.under_way:
                 app_releases.refresh(self.write, release)
-
-
-def go_back(write: Write, fleet: Fleet, member: ReleaseMember, rollout: Rollout) -> None:
-    """Take the service to what it ran before the release. `rollout` is its latest."""
-    service, release = rollout.service, member.release
-    cause = rolled_back_with(release.id, release.app, release.cause)
-    last_good_was_before = member.from_revision == service.last_good
-    if rollout.under_way and last_good_was_before and rollout.kind == Rollout.Kind.DEPLOY:
-        give_up(write, fleet, rollout, cause)
-        return
-    old = service.revisions.get(number=member.from_revision or 0).value()
-    member.undo = rollback.begin_undo(write, fleet, service, old, member.fields_before)
-    member.save(update_fields=["undo"])
-
-
-def give_up(write: Write, fleet: Fleet, rollout: Rollout, cause: str) -> None:
-    """End a rollout for another service's fault, whatever its own `on_failure` says."""
-    service = rollout.service
-    if service.last_good not in (None, service.revision):
-        rollback.roll_back(write, fleet, service, rollout, cause)
-        return
-    if rollout.paused:
-        rollouts.fire(write, rollout, Event.RESUME, "Resuming.")
-    rollouts.fire(write, rollout, Event.FAIL, f"It was not started. {cause}", cause=cause)
 
 
 def is_approved(member: ReleaseMember, rollout: Rollout, step: Decision) -> bool:

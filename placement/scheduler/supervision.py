@@ -9,6 +9,7 @@ from placement.engine.rollout.members import MemberState
 from placement.engine.rollout.states import AT_STEP, TIMED, Event, Hold, Phase
 from placement.engine.state.values import Decision
 from placement.models import ReleaseMember, Rollout, Service
+from placement.operations import rollback
 from placement.outbound import gates, watching
 from placement.scheduler import (
     addresses,
@@ -62,7 +63,7 @@ class RolloutSupervisor:
     def before_step(self, *, has_failures: bool) -> bool:
         """Fail, hold or release the rollout. False if the step must wait until that is stored."""
         if self.member and self.member.member_state is MemberState.NEXT_BACK:
-            app_releases.go_back(self.write, self.cached.fleet, self.member, self.rollout)
+            rollback.take_member_back(self.write, self.cached.fleet, self.member, self.rollout)
             return False
         addresses.refresh(self.write, self.cached.fleet, self.service)
         if addresses.restart_if_stale(self.write, self.cached.fleet, self.rollout):
@@ -74,7 +75,7 @@ class RolloutSupervisor:
             return False
         self.hold = self._hold()
         if self.hold and self.hold.event is Event.FAIL and self.rollout.under_way:
-            app_releases.give_up(self.write, self.cached.fleet, self.rollout, self.hold.message)
+            rollback.give_up(self.write, self.cached.fleet, self.rollout, self.hold.message)
             return False
         held, failed = bool(self.hold), self.rollout.state == Phase.FAILED
         if (held, failed) == (self.service.held, self.service.position.get("failed", False)):

@@ -11,7 +11,7 @@ from placement.engine.planning.revisions import revision_change
 from placement.engine.rollout.members import MemberState
 from placement.engine.state.fleet import Fleet
 from placement.models import AppRelease, ReleaseMember
-from placement.scheduler.app_releases import go_back
+from placement.operations.rollback import take_member_back
 from placement.store.cache import fleet_now
 from placement.store.writing import writing
 
@@ -38,7 +38,7 @@ def preview(
         for member in members:
             if member.service and member.member_state in TO_GO_BACK:
                 with writing(actor) as write:
-                    go_back(write, before, member, member.service.rollouts.latest("id"))
+                    take_member_back(write, before, member, member.service.rollouts.latest("id"))
         after = fleet_now()
         transaction.set_rollback(True)
     return [MemberPreview(name=m.name, note=m.note, edit=_edit(before, after, m)) for m in members]
