@@ -155,6 +155,6 @@ def test_only_viewers_of_every_project_are_offered_capacity_advice(
 ):
     berth.join("a1")
 
-    page = visit("viewer", project).get(address)
+    page = visit("viewer", project).open(address)
 
     assert len(page.having("href", "/fleet/capacity/")) == links
