@@ -1,6 +1,6 @@
 """The real operations and scheduler, in processes that crash, lose messages and differ in time."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -101,6 +101,8 @@ class Server:
             "secrets.token_hex": lambda _: f"s{next(tokens)}.",
             "placement.store.cache._cache": self.process.cache,
             "placement.store.writing._turn": self,
+            # Concurrent writes stand for other processes, but begin while this thread holds it.
+            "placement.store.writing._background_turn": nullcontext(),
             "placement.store.notify.send_task": self._notify,
             "placement.store.notify.notify_agents": lambda: self._notify("orders"),
             "placement.outbound.outbound_http.call": self._call_gate,
