@@ -124,7 +124,9 @@ def uploaded():
     """As the artifact of what the agent's host runs."""
     uploads.receive("falcon", UPLOAD["sha256"], UPLOAD["size"], BytesIO(b"{}").read)
     run = {"command": ["app"], "artifact": {"upload": "app", "sha256": UPLOAD["sha256"]}}
-    models.Revision.objects.filter(service__name="heron").update(run=run)
+    with writing() as write:  # orders reuse a revision until its service's version changes
+        models.Revision.objects.filter(service__name="heron").update(run=run)
+        models.Service.objects.filter(name="heron").update(version=write.stamp(models.Service))
 
 
 def patchable():
