@@ -18,8 +18,7 @@ from placement.engine.rollout.members import MemberState
 from placement.engine.rollout.states import Hold, Phase
 from placement.errors import Conflict
 from placement.models import AppRelease, Event, ReleaseMember, Role, Service
-from placement.operations import app_releases
-from placement.scheduler import release_preview
+from placement.operations import app_releases, release_preview
 
 EVENTS_SHOWN, RELEASES_SHOWN = 12, 10
 
@@ -60,14 +59,14 @@ def release(request: Request, id: int) -> Context:
 
 def _member_badge(member: ReleaseMember) -> badges.Badge:
     rollout = member.undo or member.rollout
-    unfinished = member.standing in (
+    unfinished = member.member_state in (
         MemberState.WAITING,
         MemberState.CHANGING,
         MemberState.GOING_BACK,
     )
     if rollout and unfinished and (rollout.needs_person or rollout.waiting_for == Hold.FREEZE):
         return badges.of_rollout(rollout)
-    return badges.of_state(member.standing)
+    return badges.of_state(member.member_state)
 
 
 @require_POST

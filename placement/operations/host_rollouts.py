@@ -17,7 +17,7 @@ from placement.agent.version import full_version
 from placement.engine.admission.impact import runs_on
 from placement.engine.patching import preview as previews
 from placement.engine.patching.preview import HostRolloutPlan
-from placement.engine.patching.progress import Change
+from placement.engine.patching.progress import StageChange
 from placement.engine.patching.stages import ORDERED, UNDER_WAY, Stage
 from placement.engine.rollout.freezes import frozen
 from placement.engine.rollout.states import Event, Hold
@@ -48,12 +48,12 @@ def preview(*, actor: Actor, request: HostRolloutRequest) -> HostRolloutPlan:
     plan = previews.preview(fleet := fleet_now(), request, clock.now(), full_version())
     if not (plan["hosts"] or plan["left_out"] or plan["up_to_date"]):
         raise NotFound(f"No host matches {request.selector}." if request.selector else "No hosts.")
-    freezes = [] if request.override_freeze else [row.document() for row in Freeze.rows()]
+    freezes = [] if request.override_freeze else Freeze.documents()
     now, zone = clock.moment(), timezone.get_current_timezone()
     there = fleet.hosts.named(plan["hosts"])
     for project in sorted({"", *(key.project for key in fleet if runs_on(fleet, key, there))}):
-        if (hold := frozen(freezes, project, now, zone)) and hold[1] not in plan["warnings"]:
-            plan["warnings"].append(hold[1])
+        if (hold := frozen(freezes, project, now, zone)) and hold.message not in plan["warnings"]:
+            plan["warnings"].append(hold.message)
     if Installation.holds_scheduling():
         plan["warnings"].append(SCHEDULING_HELD)
     if other := host_rollouts.under_way():
@@ -192,7 +192,7 @@ def skip(*, actor: Actor, rollout_id: int, host: str) -> HostRollout:
         if turn.stage in ORDERED and turn.host and turn.host.reachable:
             raise Conflict(f"The agent of {host} has its order already. Wait for it to finish.")
         if turn.stage in (Stage.PENDING, *UNDER_WAY):
-            change = Change(Stage.SKIPPED, f"Skipped by {actor.name}.")
+            change = StageChange(Stage.SKIPPED, f"Skipped by {actor.name}.")
             host_rollouts.move(write, write.fleet(), rollout, {host: change})
             if not rollout.paused:
                 _continue(write, rollout, Event.ADVANCE, f"Skipped {host}.")

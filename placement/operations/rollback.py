@@ -8,13 +8,13 @@ from placement.engine.admission.impact import dependents
 from placement.engine.admission.merging import with_fields
 from placement.engine.admission.needs import cycle
 from placement.engine.admission.references import faults
-from placement.engine.rollout.states import Event
+from placement.engine.rollout.states import Event, rolled_back_with
 from placement.engine.state.addresses import needs_used_by, no_stable_address
 from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.values import Key, Revision
 from placement.engine.wording import listed
 from placement.errors import Conflict
-from placement.models import Rollout, Service
+from placement.models import ReleaseMember, Rollout, Service
 from placement.operations import guards
 from placement.spec import services as spec
 from placement.spec.documents import parse_value
@@ -43,6 +43,49 @@ def roll_back(write: Write, fleet: Fleet, service: Service, rollout: Rollout, ca
     news = "reverting", f"is rolling back {where}. {cause}"
     changes: dict[str, Any] = {"cause": cause, "reverting_to": target.number}
     rollouts.fire(write, rollout, Event.ROLL_BACK, f"Rolling back {where}.", news=news, **changes)
+
+
+def take_member_back(write: Write, fleet: Fleet, member: ReleaseMember, rollout: Rollout) -> None:
+    """Take the service to what it ran before the release. `rollout` is its latest."""
+    service, release = rollout.service, member.release
+    cause = rolled_back_with(release.id, release.app, release.cause)
+    last_good_was_before = member.from_revision == service.last_good
+    if rollout.under_way and last_good_was_before and rollout.kind == Rollout.Kind.DEPLOY:
+        give_up(write, fleet, rollout, cause)
+        return
+    old = service.revisions.get(number=member.from_revision or 0).value()
+    member.undo = begin_undo(write, fleet, service, old, member.fields_before)
+    member.save(update_fields=["undo"])
+
+
+def give_up(write: Write, fleet: Fleet, rollout: Rollout, cause: str) -> None:
+    """End a rollout for another service's fault, whatever its own `on_failure` says."""
+    service = rollout.service
+    if service.last_good not in (None, service.revision):
+        roll_back(write, fleet, service, rollout, cause)
+        return
+    if rollout.paused:
+        rollouts.fire(write, rollout, Event.RESUME, "Resuming.")
+    rollouts.fire(write, rollout, Event.FAIL, f"It was not started. {cause}", cause=cause)
+
+
+def begin_undo(
+    write: Write, fleet: Fleet, service: Service, old: Revision, fields: dict[str, Any]
+) -> Rollout:
+    """Start a new rollout, to the code of `old` with the current secrets.
+
+    It refuses nothing, since the scheduler calls it too, with nobody there to answer. A person's
+    undo adds its own checks of volumes, needs, grants and quota.
+    """
+    previous, target = (
+        service.revision,
+        with_current_secrets(fleet, fleet.service(service.key), old),
+    )
+    go_back_to(write, fleet, service, target, fields, code_of=old.number)
+    if target is old:  # old code with new secrets is not good until its rollout succeeds
+        rollouts.steer(write, service, last_good=old.number)
+    undone = {service.id: rollouts.Target(service.key, target.number, previous)}
+    return rollouts.begin(write, undone, Rollout.Kind.UNDO)[0]
 
 
 def with_current_secrets(fleet: Fleet, service: StoredService, old: Revision) -> Revision:
@@ -85,7 +128,7 @@ def go_back_to(
     for some in [fields, *({name: old} for name, old in fields.items())] if fields else ():
         document = _if_valid(fleet, stored, document, some) or document
     document = _with_needs_of(fleet, stored, document, code_of)
-    rollouts.head_for(write, service, target, skip_steps=True)
+    rollouts.set_target_revision(write, service, target, skip_steps=True)
     before, after = stored.document.plain(), document.plain()
     if restored := [n for n in before | after if before.get(n) != after.get(n) and n not in code]:
         columns = Service.columns_for(document, after, Ids()) | {"revision": target.number}
@@ -136,7 +179,7 @@ def _if_valid(
     except Invalid:
         return None
     if document.scaling and document.count is not None:
-        document = document.model_copy(update={"count": document.scaling.hold(document.count)})
+        document = document.model_copy(update={"count": document.scaling.clamp(document.count)})
     return (
         document if _problems(fleet, stored, document) <= _problems(fleet, stored, base) else None
     )

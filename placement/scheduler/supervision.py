@@ -9,8 +9,16 @@ from placement.engine.rollout.members import MemberState
 from placement.engine.rollout.states import AT_STEP, TIMED, Event, Hold, Phase
 from placement.engine.state.values import Decision
 from placement.models import ReleaseMember, Rollout, Service
+from placement.operations import rollback
 from placement.outbound import gates, watching
-from placement.scheduler import addresses, app_releases, needs, releases, rollout_failure, rotation
+from placement.scheduler import (
+    addresses,
+    app_releases,
+    needs,
+    release_command,
+    rollout_failure,
+    rotation,
+)
 from placement.store import rollouts
 from placement.store.cache import Cache
 from placement.store.writing import Write
@@ -54,20 +62,20 @@ class RolloutSupervisor:
 
     def before_step(self, *, has_failures: bool) -> bool:
         """Fail, hold or release the rollout. False if the step must wait until that is stored."""
-        if self.member and self.member.standing is MemberState.NEXT_BACK:
-            app_releases.go_back(self.write, self.cached.fleet, self.member, self.rollout)
+        if self.member and self.member.member_state is MemberState.NEXT_BACK:
+            rollback.take_member_back(self.write, self.cached.fleet, self.member, self.rollout)
             return False
-        addresses.follow(self.write, self.cached.fleet, self.service)
+        addresses.refresh(self.write, self.cached.fleet, self.service)
         if addresses.restart_if_stale(self.write, self.cached.fleet, self.rollout):
             return False
-        if rotation.pass_on(self.write, self.cached.fleet, self.rollout):
+        if rotation.restart_old_revisions(self.write, self.cached.fleet, self.rollout):
             return False
         if cause := self._failure(has_failures):
             rollout_failure.fail(self.write, self.cached.fleet, self.rollout, cause)
             return False
         self.hold = self._hold()
         if self.hold and self.hold.event is Event.FAIL and self.rollout.under_way:
-            app_releases.give_up(self.write, self.cached.fleet, self.rollout, self.hold.message)
+            rollback.give_up(self.write, self.cached.fleet, self.rollout, self.hold.message)
             return False
         held, failed = bool(self.hold), self.rollout.state == Phase.FAILED
         if (held, failed) == (self.service.held, self.service.position.get("failed", False)):
@@ -80,7 +88,7 @@ class RolloutSupervisor:
         rollout, service = self.rollout, self.service
         if rollout.under_way:
             before = [getattr(rollout, name) for name in FOLLOWING]
-            self._follow(step)
+            self._update_rollout(step)
             if before != [getattr(rollout, name) for name in FOLLOWING]:
                 self.write.update(rollout, *FOLLOWING)
                 self.write.touch([service.id])
@@ -106,7 +114,7 @@ class RolloutSupervisor:
         return (
             (has_failures and rollout_failure.too_many_failures(rollout, self.policy.max_failures))
             or rollout_failure.failed_gate(rollout)
-            or (releases.failure(rollout) if self._release_pending() else None)
+            or (release_command.failure(rollout) if self._release_command_pending() else None)
         )
 
     def _hold(self) -> Transition | None:
@@ -118,7 +126,7 @@ class RolloutSupervisor:
             if rollout.state != Phase.FAILED or service.skip_steps:
                 return None
             older = service.instances.exclude(revision=service.revision).filter(goal="run")
-            stays_held = not rollout.needs_met or self._release_pending() or older.exists()
+            stays_held = not rollout.needs_met or self._release_command_pending() or older.exists()
             return Transition(Event.FAIL, rollout.message) if stays_held else None
         if rollout.paused:
             return Transition(Event.PAUSE, rollout.message)
@@ -126,7 +134,7 @@ class RolloutSupervisor:
             return Transition(Event.BLOCK, "The service is unmanaged, so nothing is changed.")
         if rollout.going_back:
             return None
-        if self.member and self.member.standing is MemberState.WAITING_BACK:
+        if self.member and self.member.member_state is MemberState.WAITING_BACK:
             return Transition(Event.WAIT, self.member.note, Hold.NEEDS)
         if rollout.waiting_for in TIMED and write.now - write.installation.listening_at > DOWNTIME:
             # Nobody has been watching. The next heartbeat takes that time out of the wait.
@@ -134,26 +142,29 @@ class RolloutSupervisor:
             return Transition(Event.WAIT, rollout.message, Hold(rollout.waiting_for))
         freezes = [] if rollout.freeze_override else self.cached.fleet.documents("Freeze")
         if freeze := frozen(freezes, service.project.name, write.moment):
-            self._due_by(freeze[0].timestamp())
-            return Transition(Event.WAIT, freeze[1], Hold.FREEZE)
+            self._due_by(freeze.until.timestamp())
+            return Transition(Event.WAIT, freeze.message, Hold.FREEZE)
         if not rollout.needs_met:
             if unmet := needs.unmet(self.cached.fleet, rollout, self.member):
                 return Transition(*unmet)
             rollout.needs_met = True
             write.update(rollout, "needs_met")
-        if self._release_pending():
-            return Transition(*releases.advance(write, self.cached, service, rollout), Hold.RELEASE)
+        if self._release_command_pending():
+            return Transition(
+                *release_command.advance(write, self.cached, service, rollout), Hold.RELEASE_COMMAND
+            )
         return None
 
-    def _release_pending(self) -> bool:
-        return rollouts.release_pending(self.rollout, self.revision)
+    def _release_command_pending(self) -> bool:
+        return rollouts.release_command_pending(self.rollout, self.revision)
 
-    def _follow(self, step: Decision) -> None:
+    def _update_rollout(self, step: Decision) -> None:
         rollout, write, deadline = self.rollout, self.write, self.policy.deadline
         rollout.counts = stored_counts(step)
         if not rollout.going_back:
             if step.position.step != rollout.step and rollout.waiting_for == Hold.APPROVAL:
-                rollouts.fire(write, rollout, Event.ADVANCE, step.message)  # so the next is told
+                # So that the next step's wait for approval records its own event.
+                rollouts.fire(write, rollout, Event.ADVANCE, step.message)
             rollout.steps = [each.plain() for each in self.policy.steps]
             rollout.step, rollout.wave = step.position.step, step.position.wave
         if self.member and not self.hold and app_releases.is_approved(self.member, rollout, step):
@@ -177,7 +188,9 @@ class RolloutSupervisor:
         hold, counts = self.hold, step.counts
         nowhere = counts.unplaced and not counts.placed
         # A freeze holds only what is left to do, which includes a release command.
-        may_end = not hold or (hold.waiting_for == Hold.FREEZE and not self._release_pending())
+        may_end = not hold or (
+            hold.waiting_for == Hold.FREEZE and not self._release_command_pending()
+        )
         if step.rolled_out and may_end and not nowhere:
             return self._ending(step)
         if hold:

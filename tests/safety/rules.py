@@ -124,7 +124,9 @@ def uploaded():
     """As the artifact of what the agent's host runs."""
     uploads.receive("falcon", UPLOAD["sha256"], UPLOAD["size"], BytesIO(b"{}").read)
     run = {"command": ["app"], "artifact": {"upload": "app", "sha256": UPLOAD["sha256"]}}
-    models.Revision.objects.filter(service__name="heron").update(run=run)
+    with writing() as write:  # orders reuse a revision until its service's version changes
+        models.Revision.objects.filter(service__name="heron").update(run=run)
+        models.Service.objects.filter(name="heron").update(version=write.stamp(models.Service))
 
 
 def patchable():
@@ -327,7 +329,7 @@ API = [
     *ask(OUR_VIEWERS, "/api/v1/plan/", [{"kind": "HostGroup", "projects": ["falcon"]} | NEW]),
     *ask(MEMBERS, "/api/v1/what-if/", {"hosts": ["a"]}),
     *ask(OUR_VIEWERS, "/api/v1/wait/", {"services": [{"project": "falcon", "name": "heron"}]}),
-    *see(OVERSEERS, "/api/v1/capacity/"),
+    *see(OVERSEERS, "/api/v1/capacity/", "/fleet/capacity/"),
     *see(MEMBERS, "/api/v1/resilience/", "/fleet/resilience/", "/fleet/resilience/summary/"),
     *see(MEMBERS, "/api/v1/docs/", "/api/v1/schema/", "/api/v1/schema/documents/"),
     *visit(USERS, "/api/v1/"),
@@ -350,7 +352,7 @@ PAGES = [
     *visit(USERS, "/password/"),
     *see(MEMBERS, "/", "/services/", "/rollouts/", "/activity/", "/activity/{binding}/"),
     *see(MEMBERS, "/fleet/", "/fleet/what-if/?hosts=a", HOST, "/hosts.csv"),
-    *see(MEMBERS, "/fleet/capacity/", "/policies/", "/secrets/", "/freezes/"),
+    *see(MEMBERS, "/policies/", "/secrets/", "/freezes/"),
     *see(OUR_VIEWERS, *(HERON + page for page in ("", "revisions/", "placement/", "failures/"))),
     *see(OUR_VIEWERS, f"{HERON}logs/"),
     *see(OUR_OPERATORS, f"{HERON}instances/heron-1/restart/"),

@@ -9,7 +9,7 @@ from placement.engine.state.values import HostFacts, Key, Revision, RolloutPosit
 from placement.spec.fields import Document
 from placement.spec.inventory import Host, HostGroup
 from placement.spec.kept_defaults import with_kept_defaults
-from placement.spec.operating import Webhook
+from placement.spec.outbound import Webhook
 from placement.spec.services import Service
 
 D = TypeVar("D", bound=Document)
@@ -47,7 +47,7 @@ def _sized(service: Service, stored: Service | None) -> Service:
         return service
     count = stored.count if service.count is None and stored else service.count
     if service.scaling:
-        return with_fields(service, count=service.scaling.hold(count or 0))
+        return with_fields(service, count=service.scaling.clamp(count or 0))
     per_host = stored.per_host if count is None and stored else None
     return with_fields(service, count=count, per_host=per_host)
 

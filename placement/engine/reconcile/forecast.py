@@ -28,7 +28,7 @@ class ServiceForecast:
     floor: int
     ceiling: int
     steps: list[list[Action]] = field(default_factory=list)
-    raised: str = ""  # why X was raised to 1, if a step relied on that
+    raised: str = ""  # why max_unavailable was raised to 1, if a step relied on that
     goes_down: bool = False  # that stopped its last available instance, for lack of resources
     cut_short: bool = False
     limited_by: set[str] = field(default_factory=set)  # the shared budgets that held a stop back
@@ -127,8 +127,8 @@ class Forecast:
             self._record(key, builder)
         if first:
             settle(fleet, key, now)
-        sets, placement, actions = builder.sets, builder.service.placement, builder.actions
-        tied = placement.beside or placement.avoid or fleet.naming(key) or fleet.budgets_of(key)
+        sets, actions = builder.sets, builder.actions
+        tied = fleet.is_tied(key) or fleet.budgets_of(key)
         # The scheduler commits a tied service's step before it looks at the next service.
         if actions and not (last or tied):
             actions = self._put_off_freeing(builder)
