@@ -33,6 +33,26 @@ ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Hello).serve_forever
 """
 
 
+GRPC = """
+import os
+from concurrent.futures import ThreadPoolExecutor
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
+class Health(health.HealthServicer):
+    def Check(self, request, context):
+        self.set("cart", open("cart").read())
+        return super().Check(request, context)
+server = grpc.server(ThreadPoolExecutor(1))
+health_pb2_grpc.add_HealthServicer_to_server(Health(), server)
+server.add_insecure_port("127.0.0.1:" + os.environ["PORT"])
+server.start()
+server.wait_for_termination()
+"""
+# The `run` of a real gRPC server, whose service "cart" has the status in the file of that name.
+# It needs the tests' own Python, which a project's user may be unable to read.
+GRPC_SERVER = {"command": [sys.executable, "-c", GRPC], "port": "auto", "root": True}
+
+
 def hello(name="web", *, version=1, run=(), rollout=(), **fields):
     """A service of real HTTP servers. The version "broken" exits at once."""
     run = {

@@ -8,12 +8,15 @@ from dashboard.forms.controls import Field
 FIELD_NAME = re.compile(r"(?<![\w\"./-])[a-z]+(?:[._][a-z]+)+(?![\w\"/-])")
 # Messages that name fields by ordinary words, or that quote YAML.
 REWORDED = {
-    "Give one of http, tcp and command.": "Choose one: an HTTP path, the port, or a command.",
+    "Give one of http, tcp, grpc and command.": (
+        "Choose one: an HTTP path, the port, gRPC, or a command."
+    ),
+    "Only used with grpc.": "Only used with a gRPC check.",
     "Give either prometheus or http.": "Give either a Prometheus URL or an HTTP check.",
     "Give an end, or weekly.": "Give an end, or choose days of the week.",
     "Cannot be combined with weekly.": "Cannot be combined with days of the week.",
     "Cannot be combined with count.": "Cannot be combined with a number of instances in all.",
-    'An http or tcp check needs a port. Add "port: auto" or a number.': (
+    'This check needs a port. Add "port: auto" or a number.': (
         "This check needs a port. Set Port to auto or a number."
     ),
 }

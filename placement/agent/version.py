@@ -27,6 +27,7 @@ FEATURES: tuple[str, ...] = (
     "working_dir",
     "read_only",
     "loopback_ports",
+    "grpc_checks",
 )
 
 

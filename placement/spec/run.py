@@ -229,7 +229,7 @@ class Run(Value):
             refuse(f"limits.{name}", "Only cpu, memory and processes can be limited.")
         for name, check in self.checks.items():
             if not check.command and self.port is None:
-                refuse(name, 'An http or tcp check needs a port. Add "port: auto" or a number.')
+                refuse(name, 'This check needs a port. Add "port: auto" or a number.')
         return self
 
     @model_validator(mode="after")
@@ -314,6 +314,7 @@ class Run(Value):
             "working_dir": self.working_dir,
             "read_only": self.read_only,
             "loopback_ports": any(each.loopback for each in self.ports.values()),
+            "grpc_checks": any(each.grpc for each in self.checks.values()),
         }
         return frozenset(name for name, used in needed.items() if used)
 
@@ -338,6 +339,9 @@ class Run(Value):
             run["stop"].update(signal="TERM", image_signal=True)
         if self.is_command and self.limits is None:
             run["default_limits"] = True
+        for name, check in self.checks.items():
+            if not check.grpc:  # only agents with the feature grpc_checks know these fields
+                del run[name]["grpc"], run[name]["grpc_service"]
         return run
 
     @property

@@ -120,6 +120,22 @@ def test_with_a_liveness_check_only_that_one_restarts(server, agent):
     assert "its liveness check fails" in server.failed()["message"]
 
 
+HANGS_UP = """
+import os, socket
+listener = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+while True:
+    with listener.accept()[0] as connection:
+        connection.recv(65536)
+"""
+
+
+def test_hanging_up_in_the_tls_handshake_fails_the_check(server, agent):
+    health = {"http": "/", "tls": True, "start_period": 0.3}
+    server.run(revision(command=["python3", "-c", HANGS_UP], port="auto", health=health))
+
+    assert "Not healthy within its start period" in server.failed()["message"]
+
+
 def test_a_download_passes_no_login_to_another_origin(tmp_path):
     with site({"/c": 200}) as other, site({"/a": "/b", "/b": f"{other.url}/c"}) as origin:
         artifact = {

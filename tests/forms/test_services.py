@@ -238,6 +238,11 @@ def test_a_new_service_cannot_overwrite_one(berth, web, operator):
         ({"run.env.0.secret": "db"}, "run.env.0.secret", "not both"),
         ({"run.env.0.secret": "db", "run.env.0.value": ""}, "run.env.0", "db"),
         ({"run.health.interval": "1s"}, "run.health", "Choose one: an HTTP path"),
+        (
+            {"run.health.http": "/", "run.health.grpc_service": "cart"},
+            "run.health.grpc_service",
+            "Only used with a gRPC check.",
+        ),
         ({"resources.others": "gpu=lots"}, "resources", 'gpu: "lots" is not a quantity'),
         ({"placement.selector": "a=b\n=="}, "placement.selector", "Cannot read the selector"),
         ({"run.root": ["", "on"]}, "run.root", 'Needs "root" in the grants'),
@@ -253,12 +258,23 @@ def test_an_error_stands_beside_its_control(web, operator, typed, control, messa
     }
 
 
+def test_a_grpc_check_can_be_chosen(berth, web, operator):
+    typed = {"run.health.grpc": ["", "on"], "run.health.grpc_service": "shop.v1.Cart"}
+
+    preview = operator(EDIT).fill(typed).press("preview")
+    assert "Health / gRPC service" in preview.text
+    preview.press("confirm")
+
+    assert stored(berth)["run"]["health"] == {"grpc": True, "grpc_service": "shop.v1.Cart"}
+    assert "Health check gRPC shop.v1.Cart" in operator("/services/default/web/").text
+
+
 def test_an_error_in_a_field_that_is_not_shown_is_still_told(berth, operator):
     berth.apply(service(count=0, run={"health": {"tcp": True}}))
 
     refused = operator(DEPLOY).send(**{"run.port": ""})
 
-    assert "run.health: An http or tcp check needs a port" in refused.text
+    assert "run.health: This check needs a port" in refused.text
 
 
 def test_unsaved_edits_follow_between_the_form_and_yaml(berth, elaborate, operator):

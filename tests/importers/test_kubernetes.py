@@ -132,7 +132,6 @@ REFUSED = {
     "allowPrivilegeEscalation": with_security(allowPrivilegeEscalation=True),
     "seLinuxOptions": with_security(seLinuxOptions={"level": "s0"}),
     "SCTP": deployment(container={"ports": [{"containerPort": 5353, "protocol": "SCTP"}]}),
-    "grpcProbe": deployment(container={"readinessProbe": {"grpc": {"port": 1}}}),
     "probePort": deployment(container={"readinessProbe": {"tcpSocket": {"port": "other"}}}),
     "podIP": with_variable(fieldRef={"fieldPath": "status.podIP"}),
     "preStop": deployment(container={"lifecycle": {"preStop": {"exec": {"command": ["drain"]}}}}),

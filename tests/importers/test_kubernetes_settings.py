@@ -151,18 +151,24 @@ def test_a_chosen_image_takes_the_place_of_a_placeholder():
     assert service["run"]["image"] == "web:2"
 
 
-def test_a_waived_grpc_probe_still_checks_its_port():
-    item = deployment(container={"readinessProbe": {"grpc": {"port": 9000, "service": "a"}}})
+@pytest.mark.parametrize("waive", [[], ["grpcProbe"]], ids=["no waiver", "an unused waiver"])
+def test_grpc_probes_become_grpc_checks(waive):
+    probes = {
+        "readinessProbe": {"grpc": {"port": 9000, "service": "cart"}},
+        "livenessProbe": {"grpc": {"port": 9000, "service": ""}},
+    }
 
-    run = imported(item, waive=["grpcProbe"]).documents[0]["run"]
+    run = imported(deployment(container=probes), waive=waive).documents[0]["run"]
 
-    assert (run["container_port"], run["health"]["tcp"]) == (9000, True)
+    check = {"grpc": True, "interval": "10s", "timeout": "1s", "restart_after": 3}
+    assert run["container_port"] == 9000
+    assert (run["health"], run["liveness"]) == (check | {"grpc_service": "cart"}, check)
 
 
-def test_the_waiver_for_grpc_does_not_drop_a_probe_of_another_port():
+def test_a_grpc_probe_of_another_port_needs_a_waiver():
     probes = {"readinessProbe": {"tcpSocket": {"port": 80}}, "livenessProbe": {"grpc": {"port": 9}}}
 
-    assert waivers(deployment(container=probes), waive=["grpcProbe"]) == ["probePort"]
+    assert waivers(deployment(container=probes)) == ["probePort"]
 
 
 def test_one_mounted_key_of_a_missing_secret_is_for_the_user_to_create():

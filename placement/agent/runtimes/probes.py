@@ -1,4 +1,4 @@
-"""HTTP and TCP checks, of this machine only."""
+"""HTTP, gRPC and TCP checks, of this machine only."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from urllib.parse import urljoin, urlsplit
 from ..system.addresses import family_of
 from ..tasks import first
 from ..values import Failure
+from . import grpc_health
 
 MOST_REDIRECTS = 10
 _HEAD = re.compile(rb"HTTP/\d\.\d ([2-9]\d\d)(.*?)(?:\r?\n\r?\n|\Z)", re.DOTALL)
@@ -94,6 +95,19 @@ class Probe:
                 headers["X-Forwarded-Proto"] = "https"  # as a proxy that ends TLS would say
         raise Failure(f"GET {asked} redirects more than {MOST_REDIRECTS} times")
 
+    async def grpc(self, service: str, host: str | None, tls: bool) -> None:
+        with await self._connect() as connection:
+            host = host or self._own_host(connection)
+            reader, writer = await _open_for_http2(connection, host, tls)
+            try:
+                await grpc_health.Call(reader, writer).check(service, host, tls)
+            finally:
+                writer.transport.abort()
+
+    def _own_host(self, connection: socket.socket) -> str:
+        address = connection.getpeername()[0]
+        return f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
+
     async def _connect(self) -> socket.socket:
         if connection := await connect(self.targets, self.port):
             return connection
@@ -102,8 +116,7 @@ class Probe:
     async def _get(self, path: str, headers: dict[str, str], tls: bool) -> tuple[int, str, str]:
         """The status, the location if there is one, and the host that was asked for."""
         with await self._connect() as connection:
-            address = connection.getpeername()[0]
-            own = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
+            own = self._own_host(connection)
             sent = {"Host": own, "User-Agent": "berth-agent", **headers, "Connection": "close"}
             if not all(value.isascii() and value.isprintable() for value in sent.values()):
                 raise Failure("the value of a header is not one line of ASCII text")
@@ -141,10 +154,30 @@ async def _ask_with_tls(
         writer.transport.abort()
 
 
+async def _open_for_http2(
+    connection: socket.socket, host: str, tls: bool
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    if not tls:
+        return await asyncio.open_connection(sock=connection.dup())
+    name = urlsplit(f"//{host}").hostname or ""
+    try:
+        reader, writer = await asyncio.open_connection(
+            sock=connection.dup(), ssl=_unverified_tls("h2"), server_hostname=name
+        )
+    except OSError as error:
+        raise Failure(f"the TLS handshake failed: {str(error) or 'the server hung up'}") from None
+    if writer.get_extra_info("ssl_object").selected_alpn_protocol() != "h2":
+        writer.transport.abort()
+        raise Failure("the server's TLS does not offer HTTP/2, which gRPC needs")
+    return reader, writer
+
+
 @functools.cache
-def _unverified_tls() -> ssl.SSLContext:
+def _unverified_tls(protocol: str | None = None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if protocol:
+        context.set_alpn_protocols([protocol])
     return context
 
 

@@ -135,7 +135,8 @@ class HealthMonitor:
             if must_verify_port and not self.runtime.holds_port():
                 return PORT_TAKEN.format(space.port)
         except START_ERRORS as error:
-            return space.masker.text(str(error))
+            # A reset in a TLS handshake has no text, and an empty reason would count as a pass.
+            return space.masker.text(str(error) or type(error).__name__)
         return None
 
     async def _probe(self, check: Json) -> None:
@@ -151,6 +152,8 @@ class HealthMonitor:
         try:
             if check.get("http"):
                 await probe.http(check["http"], headers, bool(check.get("tls")), follow=not local)
+            elif check.get("grpc"):
+                await probe.grpc(check.get("grpc_service") or "", name, bool(check.get("tls")))
             else:
                 await probe.tcp()
         except probes.NotListening:

@@ -73,11 +73,7 @@ def _check(container: Fields, name: str, port: Port | None, variables: Variables
         container.refuse(name, harm, "probePort")
         return {}
     if not (http or tcp):
-        harm = (
-            "Berth has no gRPC check, so an instance that answers NOT_SERVING would count as "
-            "healthy while its port is open. An exec probe with grpc_health_probe keeps the check."
-        )
-        probe.refuse("grpc", harm, "grpcProbe")
+        return given(grpc=True, grpc_service=handler.text("service") or None)
     return _http_check(http, variables) if http else {"tcp": True}
 
 
