@@ -26,3 +26,13 @@ def test_only_an_agent_with_the_feature_gets_the_revision(berth):
 
     assert planned["explain"]["old"][0]["message"] == "Agent does not support grpc_checks"
     assert berth.hosts() == ["new", "new"]
+
+
+def test_an_instance_on_an_older_agent_keeps_its_revision(berth):
+    berth.join("old")
+    berth.deploy(service(count=2, run={"health": {"tcp": True}}))
+
+    berth.deploy(CART)
+
+    assert berth.revisions() == [1, 1]
+    assert "Agent does not support grpc_checks" in berth.service().status["message"]
