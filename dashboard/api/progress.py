@@ -79,13 +79,16 @@ def progress(
     judged: Sequence[Any] = on_hosts or [*services, *releases]
     outcomes = [each["outcome"] for each in judged]
     outcome: Outcome = max(outcomes, key=WORST_LAST.index, default="done") if done else "running"
-    return {
+    answer: shapes.Progress = {
         "done": done,
         "outcome": outcome,
         "services": services,
         "hosts": on_hosts,
         "releases": releases,
     }
+    if reader.restored:
+        answer["scheduling_held"] = True
+    return answer
 
 
 class _Reader:

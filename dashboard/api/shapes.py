@@ -151,6 +151,7 @@ class Applied(TypedDict):
 
 
 class Imported(Applied):
+    freezes: list[str]  # a sentence about each one that holds its rollouts
     notes: list[str]
     columns: list[ImportedColumn]
 
@@ -189,6 +190,7 @@ class Progress(TypedDict):
     services: list[ServiceProgress]
     hosts: list[HostProgress]
     releases: list[ReleaseProgress]
+    scheduling_held: NotRequired[bool]  # after a restore
 
 
 class ImportPlan(Plan):

@@ -13,16 +13,18 @@ from dashboard.api.batches import answer_for
 from dashboard.api.inputs import Confirming, Few
 from dashboard.api.schema import EXPORT, FILES
 from dashboard.api.shapes import Json
+from dashboard.forms.imports import checked_documents
 from placement import clock
 from placement.access.actors import ADMINS_ONLY
 from placement.engine.planning import snapshots
 from placement.importers.docker.containers import Choices
 from placement.importers.export import hosts_to_csv
 from placement.importers.files import import_files
-from placement.importers.merging import merged
+from placement.importers.storing import PendingImport
 from placement.models import MODELS, Role
 from placement.operations import documents
-from placement.spec.batches import IN_PROJECTS, in_project, located_import
+from placement.operations.warnings import freezes_holding
+from placement.spec.batches import IN_PROJECTS
 from placement.spec.errors import Invalid, Problem
 from placement.spec.fields import Line, Name, Ref, Value
 from placement.spec.writing import to_yaml
@@ -46,7 +48,7 @@ class Importing(Confirming):
     )
     header: bool = Field(True, description="False: the first row of a table is a host.")
     encoding: Line = Field("utf-8", description="Of text files, such as windows-1252.")
-    app: Name | None = Field(None, description="The app of a Compose or Kamal file.")
+    app: Name | None = Field(None, description="The app of the files' services and jobs.")
     image: Few[Annotated[Line, Field(max_length=250)]] = Field(
         (), description="The image to run for a service: SERVICE=IMAGE."
     )
@@ -77,16 +79,18 @@ class Transfers(Routes):
 
         def store(batch: documents.Documents) -> Any:
             applied = documents.apply(actor=self.actor, documents=batch, confirm=given.confirm)
-            return answer_for(self.actor, applied)
+            answer = answer_for(self.actor, applied)
+            started = (each for each in answer["services"] if each["rollout"] in applied.rollouts)
+            return {**answer, "freezes": freezes_holding({each["project"] for each in started})}
 
-        return self.imported(given, store)
+        return self.imported(given, store, to_store=True)
 
     @action(["post"], detail=False, url_path="import/plan")
     @route(shapes.ImportPlan, body=FILES)
     def plan_import(self, given: Importing) -> Json:
         """Forecast what importing would do."""
         return self.imported(
-            given, lambda all_: documents.preview(actor=self.actor, documents=all_)
+            given, lambda all_: documents.preview(actor=self.actor, documents=all_), to_store=False
         )
 
     def exported(self, given: Exporting) -> list[Json]:
@@ -105,7 +109,9 @@ class Transfers(Routes):
         hidden = () if actor.may(Role.ADMIN) else ADMINS_ONLY
         return [actor.redacted(each) for each in found if each["kind"] not in hidden]
 
-    def imported(self, given: Importing, use: Callable[[documents.Documents], Any]) -> Json:
+    def imported(
+        self, given: Importing, use: Callable[[documents.Documents], Any], *, to_store: bool
+    ) -> Json:
         imported = import_files(
             self.uploads(given),
             waive=given.waive,
@@ -114,13 +120,12 @@ class Transfers(Routes):
             encoding=given.encoding,
             choices=Choices.parse(given.app or "", given.image, given.profile),
         )
-        hosts = host_addresses()
+        pending = PendingImport(imported, given.project, host_addresses())
         try:
-            batch = in_project(imported.documents, given.project)
-            answer = use(lambda stored: merged(batch, stored, hosts))
+            answer = use(checked_documents(self.actor, pending, to_store=to_store))
         except Invalid as error:
-            raise located_import(error, imported.sources) from None
-        return answer | {"notes": imported.notes, "columns": imported.columns}
+            raise pending.located(error) from None
+        return answer | {"notes": pending.notes, "columns": imported.columns}
 
     def uploads(self, given: Importing) -> list[tuple[str, bytes]]:
         body = inputs.content(self.request)  # which refuses one that is too large

@@ -55,17 +55,18 @@ batch_options = together(
 plan_option = click.option(
     "--plan", "plan_id", metavar="ID", help="Only if this is still its plan."
 )
-
-
-@click.command()
-@batch_options
-@plan_option
-@click.option(
+freeze_option = click.option(
     "--override-freeze",
     "reason",
     metavar="REASON",
     help="Its rollouts pass freezes, for this reason.",
 )
+
+
+@click.command()
+@batch_options
+@plan_option
+@freeze_option
 @changes
 @with_session
 def apply(
@@ -83,10 +84,7 @@ def apply(
     """
     if not given["files"] + given["more"]:
         raise click.UsageError("Give the documents with -f FILE.")
-    if reason is not None and not 0 < len(reason.strip()) <= limits.LABEL_VALUE:
-        raise click.UsageError(
-            f"--override-freeze needs a reason of up to {limits.LABEL_VALUE:,} characters."
-        )
+    check_freeze_reason(reason)
     batch, query = _read(session, **given), _source_query(session, source, prune)
     if not batch.documents:  # as when the step before it in a pipeline has failed
         raise Failure("The input holds no documents, so nothing was applied.", Status.INVALID)
@@ -95,10 +93,7 @@ def apply(
     applied = session.confirmed(
         lambda id_: _send(session, "apply/", batch, confirm=id_, **query), plan_id
     )
-    for watch in applied["services"] if reason else ():
-        if watch["rollout"]:
-            path = f"services/{watch['name']}/override-freeze/"
-            session.api.post(path, {"reason": reason}, project=watch["project"])
+    override_freezes(session, applied, reason)
     conclude(session, applied, tell_results)
 
 
@@ -174,6 +169,20 @@ def get(
         limit = limit or (RECENT_EVENTS if kind.route == "events" else None)
         rows = session.api.first(f"{kind.route}/", limit, **filters)
     session.show(rows, (lambda found: print_yaml(escaped(found))) if as_yaml else kind.table)
+
+
+def check_freeze_reason(reason: str | None) -> None:
+    if reason is not None and not 0 < len(reason.strip()) <= limits.LABEL_VALUE:
+        raise click.UsageError(
+            f"--override-freeze needs a reason of up to {limits.LABEL_VALUE:,} characters."
+        )
+
+
+def override_freezes(session: Session, applied: Json, reason: str | None) -> None:
+    for watch in applied["services"] if reason else ():
+        if watch["rollout"]:
+            path = f"services/{watch['name']}/override-freeze/"
+            session.api.post(path, {"reason": reason}, project=watch["project"])
 
 
 def _read(

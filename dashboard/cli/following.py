@@ -31,6 +31,7 @@ NEXT = {
     "superseded": "berth rollout status {}",
 }
 NEXT_FOR_RELEASE = {"approval": "berth release approve {}"}
+HELD = "Scheduling is held after a restore or a failover. Next: berth scheduling --resume"
 WORDS = {"approval": "awaits approval", "rolled_back": "rolled back"}
 
 
@@ -148,8 +149,14 @@ def _end(session: Session, progress: Json, expected: str) -> None:
     fine = [(name, each) for name, each in ends if each["outcome"] in ("done", expected)]
     for name, each in [] if session.json else fine[:MOST_BARS]:
         terminal.say(f"{name}: {_word(each)}. {each['message']}", "green")
+    if not session.json and (rest := fine[MOST_BARS:]):
+        words = " or ".join(dict.fromkeys(_word(each) for _, each in rest))
+        terminal.say(f"And {len(rest):,} more: {words}.", "green")
     if troubles:
-        lines = [_trouble(name, each) for name, each in troubles]
+        is_held = progress.get("scheduling_held")
+        held = [name for name, each in troubles if is_held and each["outcome"] == "blocked"]
+        lines = [_trouble(name, each) for name, each in troubles if name not in held]
+        lines += [*(f"{name}: blocked." for name in held), HELD] if held else []
         raise Failure("\n".join(lines), STATUSES.get(progress["outcome"], Status.FAILED))
 
 

@@ -12,8 +12,11 @@ from dashboard.cli import plans, terminal
 from dashboard.cli.client import Json
 from dashboard.cli.documents import (
     Words,
+    check_freeze_reason,
     files_option,
+    freeze_option,
     more_files,
+    override_freezes,
     plan_option,
     print_yaml,
     tell_results,
@@ -22,7 +25,6 @@ from dashboard.cli.following import conclude
 from dashboard.cli.kinds import HOSTS, Kind, KindName
 from dashboard.cli.session import Session, changes, connects, with_session
 from dashboard.cli.variables import escaped
-from placement.spec.batches import in_project, located_import
 from placement.spec.errors import Invalid
 
 Files = list[tuple[str, bytes]]
@@ -73,12 +75,13 @@ def export(session: Session, kind: Kind | None, instances: bool, as_csv: bool) -
     "--no-header", is_flag=True, help='The first row is a host. Choose by "column B=name".'
 )
 @click.option("--encoding", default="utf-8", help="Of text files, such as windows-1252 or utf-16.")
-@click.option("--app", default="", metavar="NAME", help="The app of a Compose or Kamal file.")
+@click.option("--app", default="", metavar="NAME", help="The app of the files' services and jobs.")
 @click.option(
     "--image", "images", multiple=True, metavar="SERVICE=IMAGE", help="Run this image for it."
 )
 @click.option("--profile", "profiles", multiple=True, metavar="NAME", help="A Compose profile.")
 @plan_option
+@freeze_option
 @changes
 @with_session
 def import_files(
@@ -95,6 +98,7 @@ def import_files(
     images: Words,
     profiles: Words,
     plan_id: str | None,
+    reason: str | None,
 ) -> None:
     """Add and update what other tools' files describe. Nothing is deleted.
 
@@ -107,6 +111,7 @@ def import_files(
 
     if not more + files:
         raise click.UsageError("Give the files to import.")
+    check_freeze_reason(reason)
     choices = Choices.parse(app, images, profiles)
     contents = files_to_import(more + files, encoding, choices)
     if dry_run:
@@ -125,21 +130,24 @@ def import_files(
 
     if preview:
         session.show(send("import/plan/"), plans.show)
-    else:
-        conclude(
-            session, session.confirmed(lambda id_: send("import/", id_), plan_id), tell_results
-        )
+        return
+    applied = session.confirmed(lambda id_: send("import/", id_), plan_id)
+    override_freezes(session, applied, reason)
+    for freeze in () if reason else applied.get("freezes", ()):
+        terminal.note(freeze, "yellow")
+    conclude(session, applied, tell_results)
 
 
 def _translated(contents: Files, project: str | None, **options: Any) -> list[Any]:
-    from placement.importers import files, merging
+    from placement.importers import files, storing
 
     imported = files.import_files(contents, **options)
     _print_notes(imported.columns, imported.notes)
+    pending = storing.PendingImport(imported, project)
     try:
-        return merging.merged(in_project(imported.documents, project), lambda *_: None)
+        return pending.documents(lambda *_: None)
     except Invalid as error:
-        raise located_import(error, imported.sources) from None
+        raise pending.located(error) from None
 
 
 def _print_notes(columns: list[Any], notes: list[str]) -> None:

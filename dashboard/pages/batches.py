@@ -19,6 +19,7 @@ from dashboard.display.imports import column_choices, page_of_hosts
 from dashboard.forms.base import ChangeForm, Plain
 from dashboard.forms.controls import unix_lines
 from dashboard.forms.downloads import csv_of
+from dashboard.forms.imports import checked_documents, operated_projects
 from dashboard.forms.pages import PageOptions, form_page, redirect_after_apply
 from dashboard.middleware import Request
 from placement.engine.planning.answers import Plan
@@ -26,7 +27,7 @@ from placement.engine.planning.host_selection import select_hosts
 from placement.errors import Forbidden
 from placement.importers.docker.containers import Choices
 from placement.importers.files import InvalidImport, import_files
-from placement.importers.merging import merged
+from placement.importers.storing import PendingImport
 from placement.models import Event, Role
 from placement.spec import limits
 from placement.spec.errors import Invalid, Problem
@@ -104,12 +105,36 @@ class ImportForm(BatchForm):
         "mac-roman": "Mac, Western European",
     }
 
-    notes: Sequence[str] = ()
-    sources: Sequence[str] = ()
+    pending: PendingImport | None = None
+    suggested_project = ""  # chosen when the page opens
+
+    @cached_property
+    def projects(self) -> list[str]:
+        return operated_projects(self.actor)
+
+    @property
+    def project(self) -> str:
+        """Empty: each document goes into the project that its file names, or else into default."""
+        if self.sent is not None:
+            return self.sent.get("project", "")
+        if self.suggested_project in self.projects:
+            return self.suggested_project
+        return "" if "default" in self.projects else next(iter(self.projects), "")
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self.pending.notes if self.pending else ()
+
+    @property
+    def destinations(self) -> Sequence[str]:
+        """The projects that its preview names."""
+        return self.pending.projects if self.pending else ()
 
     def propose(self) -> Plain:
         sent = self.sent or QueryDict()
         self.waivers = dict.fromkeys(sent.getlist("waive"), True)
+        if self.project and self.project not in self.projects:
+            raise Invalid(Problem("Choose a project that you may operate.", "project"))
         chosen = list(filter(None, sent.getlist("column")))
         try:
             imported = import_files(
@@ -130,9 +155,8 @@ class ImportForm(BatchForm):
             raise
         self.columns = column_choices(imported.columns, chosen)
         self.hosts = page_of_hosts(imported, sent.get("search", "").strip(), sent.get("page"))
-        self.notes, self.sources = imported.notes, imported.sources
-        hosts = host_addresses()
-        return {"documents": lambda stored: merged(imported.documents, stored, hosts)}
+        self.pending = PendingImport(imported, self.project, host_addresses())
+        return {"documents": checked_documents(self.actor, self.pending, to_store=True)}
 
     def uploads(self) -> list[tuple[str, bytes]]:
         uploads = self.files.getlist("files") if self.files else []
@@ -146,8 +170,8 @@ class ImportForm(BatchForm):
         return files
 
     def report(self, problem: Problem) -> None:
-        if problem.document is not None and problem.document < len(self.sources):
-            [problem] = Invalid(problem).located(self.sources).problems
+        if self.pending:
+            [problem] = self.pending.located(Invalid(problem)).problems
         if problem.waiver:
             self.waivers.setdefault(problem.waiver, False)
         super().report(problem)
@@ -164,6 +188,7 @@ def import_(request: Request) -> HttpResponse:
     about = "An import adds and updates, and deletes nothing."
     sent = (request.POST, request.FILES) if request.method == "POST" else ()
     form = ImportForm(request.actor, *sent)
+    form.suggested_project = request.GET.get("project", "")
     template = "forms/import_answer.html" if request.htmx else "forms/import.html"
     return _batch_page(request, template, form, PageOptions("Import", [], about, "Import"))
 

@@ -12,6 +12,7 @@ from typing import Any
 from placement.importers.addresses import as_ip
 from placement.importers.batch import HOSTS, Batch, fail, given
 from placement.importers.credentials import looks_secret, names_a_secret
+from placement.importers.defaults import DOCUMENT, defaults_of
 from placement.spec import limits, selectors
 
 MEMBER = "group/"  # a host of the group web has the label group/web
@@ -131,7 +132,11 @@ class Inventory:
         if address and not (isinstance(address, str) and re.fullmatch(r"[\w.:-]{1,253}", address)):
             self.batch.note(source, "address", "Not imported: not a plain name or IP address.")
             address = None
-        self.batch.add(given(kind="Host", name=name, address=address, labels=labels), source)
+        host = given(kind="Host", name=name, address=address, labels=labels)
+        has_address = any(map(variables.get, ADDRESSES))
+        self.batch.add(
+            host, source, defaults=defaults_of(DOCUMENT, address=own and not has_address)
+        )
 
     def _label(self, key: str, value: Any, source: str) -> str | None:
         if key.startswith(MEMBER) and value == "":

@@ -12,6 +12,11 @@ from placement.spec.errors import Invalid, Problem
 from placement.spec.fields import Document
 
 Plain = dict[str, Any]
+# By the path of each field that a reader filled in, the path of the part that it belongs to. The
+# default applies if the stored document lacks that part. With {"run.health.timeout": "run.health"},
+# a check that the file adds gets the other tool's timeout, and a stored check keeps its own.
+Defaults = Mapping[str, str]
+SecretName = tuple[str | None, str]  # its project, if the files name one, and its name
 
 HOSTS = 100_000  # in one table, or in Ansible inventories
 VALUES = 2_000_000  # cells, and what ranges, groups and references repeat; long text counts more
@@ -42,6 +47,7 @@ class Translation:
     document: Any
     source: str
     field_names: Mapping[str, str]  # the file's own names for the document's fields
+    defaults: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -49,6 +55,7 @@ class Batch:
     waive: Collection[str] = ()
     translations: dict[object, Translation] = field(default_factory=dict)
     noted: dict[tuple[str, str], dict[str, None]] = field(default_factory=dict)
+    to_create: dict[tuple[str, str], set[SecretName]] = field(default_factory=dict)  # by note
     problems: list[Problem] = field(default_factory=list)
     host_names: dict[str, str] = field(default_factory=dict)  # the first spelling, by lower case
     values_left: int = VALUES
@@ -60,10 +67,15 @@ class Batch:
             fail(source, f"The files come to more than {VALUES:,} values. Import them in parts.")
 
     def add(
-        self, document: Plain, source: str, field_names: Mapping[str, str] | None = None
+        self,
+        document: Plain,
+        source: str,
+        field_names: Mapping[str, str] | None = None,
+        *,
+        defaults: Defaults | None = None,
     ) -> None:
         """Take a translated document. If several places describe one thing, combine them."""
-        new = Translation(document, source, field_names or {})
+        new = Translation(document, source, field_names or {}, dict(defaults or {}))
         key = document["kind"], document.get("project"), document["name"]
         first = self.translations.setdefault(key, new)
         if document["kind"] == "Host":
@@ -71,13 +83,21 @@ class Batch:
         if first is not new:
             size = sum(len(first.document.get(name, ())) for name in COMBINED_FIELDS)
             self.count_values(size, source)
-            first.document = self._combined(first, new, first.document, document)
+            _prefer_given(first, new)
+            _prefer_given(new, first)
+            first.defaults |= new.defaults
+            first.document = self._combined(first, new, first.document, new.document)
 
     def pass_through(self, document: Any, source: str) -> None:
         self.translations[len(self.translations)] = Translation(document, source, {})
 
     def note(self, source: str, name: str, message: str) -> None:
         self.noted.setdefault((name[:200], message), {})[source] = None
+
+    def note_secret(self, source: str, name: str, message: str, secret: SecretName) -> None:
+        """A note that asks for a Secret, and so is not shown once that Secret exists."""
+        self.note(source, name, message)
+        self.to_create.setdefault((name[:200], message), set()).add(secret)
 
     def reject(self, source: str, message: str, field: str = "") -> None:
         """Record a mistake in a file, and go on reading so that all are listed together."""
@@ -96,13 +116,17 @@ class Batch:
             self._report(Problem(message, path[:200], source=source, waiver=waiver))
 
     def notes(self) -> list[str]:
-        lines = []
-        for (name, message), sources in self.noted.items():
-            more = f" and {len(sources) - 1:,} more" if len(sources) > 1 else ""
-            parts = f"{next(iter(sources))}{more}", name, message
-            lines.append(printable(": ".join(filter(None, parts))))
+        lines = [self._line(*key) for key in self.noted]
         rest = len(lines) - NOTES
         return lines[:NOTES] + ([f"And {rest:,} more notes."] if rest > 0 else [])
+
+    def secrets_to_create(self) -> dict[str, set[SecretName]]:
+        return {self._line(*key): secrets for key, secrets in self.to_create.items()}
+
+    def _line(self, name: str, message: str) -> str:
+        sources = self.noted[name, message]
+        more = f" and {len(sources) - 1:,} more" if len(sources) > 1 else ""
+        return printable(": ".join(filter(None, [f"{next(iter(sources))}{more}", name, message])))
 
     def documents(self) -> list[Plain]:
         """Validated, and in Berth's spelling. A default stays only where a file states it."""
@@ -168,6 +192,13 @@ class Batch:
                 message = f"{subject} has another value for this in {first.source}."
                 self.reject(new.source, message, new.field_names.get(path + name, path + name))
         return both
+
+
+def _prefer_given(one: Translation, other: Translation) -> None:
+    """Take out of `one` the defaults for fields that `other` gives."""
+    for name in one.defaults.keys() & other.document.keys() - other.defaults.keys():
+        del one.defaults[name]
+        one.document = {key: value for key, value in one.document.items() if key != name}
 
 
 def _dumped(document: Document, translation: Translation) -> Plain:

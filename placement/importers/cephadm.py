@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from placement.importers.batch import Plain, given
+from placement.importers.batch import Defaults, Plain, given
+from placement.importers.defaults import DOCUMENT, ONE_PER_HOST
 from placement.importers.fields import Fields
 from placement.spec.errors import nearest
 
@@ -42,9 +43,9 @@ def is_specification(value: Plain) -> bool:
 
 def translate(spec: Fields) -> None:
     is_host = "hostname" in spec.values or spec.text("service_type") == "host"
-    document = _host(spec) if is_host else _service(spec)
+    document, defaults = (_host(spec), {}) if is_host else _service(spec)
     spec.finish()
-    spec.batch.add(document, spec.source)
+    spec.batch.add(document, spec.source, defaults=defaults)
 
 
 def _host(spec: Fields) -> Plain:
@@ -61,10 +62,13 @@ def _host(spec: Fields) -> Plain:
     return given(kind="Host", name=name, address=address, labels=labels, state=state)
 
 
-def _service(spec: Fields) -> Plain:
+def _service(spec: Fields) -> tuple[Plain, Defaults]:
     kind, name = _type_and_name(spec)
     unmanaged = spec.flag("unmanaged")
     placement = _placement(spec, kind)
+    defaults = {"placement.max_per_host": "count", **({} if placement.per_host else ONE_PER_HOST)}
+    if "placement" not in spec.values or placement == Placement():
+        defaults = dict.fromkeys(("count", "per_host", "placement"), DOCUMENT)
     if placement == Placement() and unmanaged:
         placement.count = 0
     elif refusal := _refusal(placement, kind):
@@ -75,7 +79,7 @@ def _service(spec: Fields) -> Plain:
         spec.refuse("placement", "Names a host twice, and Berth would use it once.", "hosts")
     _report_rest(spec)
     counted = placement.count is not None
-    return given(
+    service = given(
         kind="Service",
         name=name,
         count=placement.count,
@@ -89,6 +93,7 @@ def _service(spec: Fields) -> Plain:
         stateful=kind == "osd" or None,
         unmanaged=unmanaged,
     )
+    return service, defaults
 
 
 def _type_and_name(spec: Fields) -> tuple[str, str]:

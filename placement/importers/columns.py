@@ -23,7 +23,8 @@ HEADINGS = {
         "primaryip4 privateip privateipaddress privateipv4address internalip internalipaddress "
         "hostip hostipaddress serverip serveripaddress serviceip ansiblehost lanip localip "
         "ipaddresses ips addr hostaddress serveraddress publicip publicipaddress "
-        "publicipv4address externalip ipv6address ipv6"
+        "publicipv4address externalip ipv6address ipv6 "
+        "ipadresse adresseip ipadres ipadress direccionip indirizzoip enderecoip"
     ),
     "group": "group",
     "cpu": (

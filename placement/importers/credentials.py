@@ -24,6 +24,9 @@ NOT_THE_SECRET = re.compile(
     r"|algorithm|issuer|audience|lifetime|expir[a-z]+(_in|_time)?|ms|seconds|minutes|hours|days)$",
     re.IGNORECASE,
 )
+URL_PASSWORD = re.compile(r"(://[^/@\s:]{0,256}:)([^/@\s\0]{1,256})(?=@)")
+SECRET_OPTION = re.compile(r"--?[\w.-]{0,60}(pass|password|secret|token|masterauth)", re.IGNORECASE)
+IN_SCRIPT = "A command may hold a password, which viewers can read. Use a variable."
 CONNECTION = re.compile(r"://|(host|server)\s?=", re.IGNORECASE)
 
 
@@ -43,6 +46,10 @@ def is_secret(name: str, value: str | None) -> bool:
         return False
     by_name = names_a_secret(name) and not NOT_THE_SECRET.search(name)
     return by_name or bool(value and SECRET_VALUE.search(value))
+
+
+def script_may_hold_secret(script: str) -> bool:
+    return bool(SECRET_VALUE.search(script)) or "--requirepass" in script
 
 
 def may_hold_address(name: str, value: str) -> bool:

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict  # the API's schema needs this one befor
 
 from placement.importers import ansible_files, cephadm, ocm, templates
 from placement.importers.ansible import Inventory
-from placement.importers.batch import Batch, Plain, fail, printable
+from placement.importers.batch import Batch, Defaults, Plain, SecretName, fail, printable
 from placement.importers.columns import choice_key, parse_choices
 from placement.importers.docker.containers import Choices
 from placement.importers.docker.files import translate_apps
@@ -47,6 +47,8 @@ class Imported:
     sources: list[str]  # where each document came from, such as "hosts.csv, row 7"
     notes: list[str]  # what was left out or changed
     columns: list[ImportedColumn]
+    defaults: list[Defaults]  # of each document
+    secrets_to_create: dict[str, set[SecretName]]  # by the note that asks for them
 
 
 class InvalidImport(Invalid):
@@ -88,7 +90,11 @@ def import_files(
             [*left_out, Problem("That leaves nothing to import.")], reader.columns()
         )
     sources = [printable(each.source) for each in batch.translations.values()]
-    return Imported(documents, sources, batch.notes() if documents else [NOTHING], reader.columns())
+    notes = batch.notes() if documents else [NOTHING]
+    defaults: list[Defaults] = [each.defaults for each in batch.translations.values()]
+    return Imported(
+        documents, sources, notes, reader.columns(), defaults, batch.secrets_to_create()
+    )
 
 
 def character_set(encoding: str) -> str:
@@ -132,6 +138,9 @@ class _Reader:
             message = f'There is no service "{name[:100]}".{nearest(name, services)}'
             self.batch.reject("", message, "image")
         self.translate_together()
+        for each in self.batch.translations.values() if choices.app else ():
+            if each.document["kind"] in ("Service", "Job") and not each.document.get("app"):
+                each.document = each.document | {"app": choices.app}
 
     def read(self, name: str, data: bytes) -> None:
         suffix = PurePath(name).suffix.lower()

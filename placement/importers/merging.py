@@ -1,12 +1,14 @@
 """Imported documents laid over the stored ones: an import adds and updates, and deletes nothing."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from placement.importers.ansible import MEMBER
-from placement.importers.batch import Plain
-from placement.importers.kubernetes.workloads import DEFAULT_SCALING
+from placement.importers.batch import Defaults, Plain
+from placement.importers.defaults import BUDGET_FIELDS, without_defaults
 from placement.spec.documents import KINDS, parse_document
 from placement.spec.errors import Invalid, Problem
 from placement.spec.run import ONLY_FOR_IMAGES, PROJECT_USER
@@ -16,8 +18,18 @@ Stored = Callable[[str, str, str], Plain | None]  # by kind, project ("" for non
 # Each set describes one setting, so a file that gives one of them replaces them all.
 REPLACED_TOGETHER = (
     {"hosts", "pattern", "selector"},
-    {"max_surge", "max_unavailable", "batch_size", "min_in_service"},
+    set(BUDGET_FIELDS),
 )
+COMMAND_LINE = {"entrypoint", "command"}
+CHECK_TARGET = {"http", "tcp", "command", "tls"}
+FREEZE_TIMES = {"start", "end", "weekly"}
+# Lists that a file adds to, with the fields that tell one of their mappings from another.
+ADDED_TO: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("needs", "services", "beside", "avoid", "aliases", "volumes", "scratch"), ()),
+    "mounts": ("target",),
+    "spread": ("key",),
+    "tolerations": ("key", "value", "effect"),
+}
 # The fields of `run` that each runtime cannot be combined with.
 INCOMPATIBLE = {
     "command": ("hooks",),
@@ -26,19 +38,29 @@ INCOMPATIBLE = {
     "hooks": ("command", "image", *ONLY_FOR_IMAGES, "limits", "user"),
 }
 POLICIES = {"placement": "PlacementPolicy", "rollout": "RolloutPolicy"}
+MERGED = (
+    *("Service", "Job", "Budget", "Host", "HostGroup", "Project"),
+    *("Freeze", "Origin", "Webhook", *POLICIES.values()),
+)
 BUILT_IN = (("Project", "default"), ("HostGroup", "all"))
 
 
 def merged(
-    documents: Sequence[Plain], stored: Stored, hosts: Mapping[str, str] | None = None
+    documents: Sequence[Plain],
+    stored: Stored,
+    hosts: Mapping[str, str] | None = None,
+    defaults: Sequence[Defaults] = (),
 ) -> list[Plain]:
     """The documents to store, in the same order, then the groups and projects that they lack.
 
-    `hosts` has the address of each stored host.
+    `hosts` has the address of each stored host, and `defaults` those of each document.
     """
     documents = _with_stored_names(documents, hosts or {})
     stored = cache(stored)
-    result = [_merged(document, stored, index) for index, document in enumerate(documents)]
+    result = [
+        _merged(document, defaults[index] if defaults else {}, stored, index)
+        for index, document in enumerate(documents)
+    ]
     _fill_home_groups(documents, result)
     present = {(document["kind"], document["name"]) for document in result}.union(BUILT_IN)
     for kind, name in dict.fromkeys(_named(result)):
@@ -60,8 +82,9 @@ def _with_stored_names(documents: Sequence[Plain], hosts: Mapping[str, str]) -> 
     by_address = {hosts[name]: name for name in stored - imported if times[hosts[name]] == 1}
     for host in documents:
         name, address = host["name"], host.get("address")
-        if host["kind"] == "Host" and name == address and names.get(name) == name:
-            names[name] = by_address.get(address, name)
+        if host["kind"] == "Host" and address and names.get(name) == name:
+            is_named_after_it = name in (address, address.replace(":", "-").strip("-"))
+            names[name] = by_address.get(address, name) if is_named_after_it else name
 
     def renamed(document: Plain) -> Plain:
         placement = document.get("placement")
@@ -85,39 +108,77 @@ def _named(documents: Iterable[Plain]) -> Iterator[tuple[str, str]]:
             yield from (("Project", name) for name in document.get("projects", ()))
 
 
-def _merged(new: Plain, stored: Stored, index: int) -> Plain:
+def _merged(new: Plain, defaults: Defaults, stored: Stored, index: int) -> Plain:
     kind = new["kind"]
-    if kind == "Host":
-        old = stored(kind, "", new["name"])
-        return _host(old, new) if old else new
-    if kind not in ("Service", "Job", "HostGroup", "Project", *POLICIES.values()):
+    if kind not in MERGED:
         return new
     project = (new.get("project") or "default") if "project" in KINDS[kind].model_fields else ""
-    old = stored(kind, project, new["name"])
-    if old and new.get("app"):
+    if old := stored(kind, project, new["name"]):
         _check_same_app(old, new, index)
-    if kind == "Job":
-        return new
-    if old and kind == "Service":
-        new = _service(old, new, lambda kind, name: stored(kind, project, name))
-    elif old and kind == "HostGroup":
-        new = _group(old, new)
-    elif old and kind == "Project":
-        new = old | {"grants": _union(old.get("grants", []), new.get("grants", []))}
-    elif old:
-        new = _overlaid(old, new)
-    return parse_document(new, index).plain()
+        given = without_defaults(new, old, defaults)
+        new = _updated(old, given, lambda kind, name: stored(kind, project, name))
+    # A host is in Berth's spelling already, and a dump would lose a webhook's write-only fields.
+    return new if kind in ("Host", "Webhook") else parse_document(new, index).plain()
+
+
+def _updated(old: Plain, new: Plain, policy: Callable[[str, str], Plain | None]) -> Plain:
+    match new["kind"]:
+        case "Host":
+            return _host(old, new)
+        case "HostGroup":
+            return _group(old, new)
+        case "Project":
+            return old | {"grants": _union(old.get("grants", []), new.get("grants", []))}
+        case "Service":
+            return _service(old, new, policy)
+        case "Job":
+            return _job(old, new, policy)
+        case "Freeze":
+            return _with_fields(old, new, FREEZE_TIMES)
+        case "PlacementPolicy" | "RolloutPolicy":
+            return _overlaid(old, new)
+    return _with_fields(old, new)
 
 
 def _check_same_app(old: Plain, new: Plain, index: int) -> None:
     """Many apps have a `web` and a `db`, and one must not take the place of another's."""
-    if old.get("app") != new["app"] and old.keys() & {"app", "run", "from"}:
-        owner = f"of the app {old['app']}" if old.get("app") else "outside any app"
-        message = (
-            f"The project has a {new['name']} {owner}. Import into another project, "
-            f"or set its app to {new['app']} first if they are the same."
-        )
-        raise Invalid(Problem(message, "app", index, f"{new['kind']} {new['name']}"))
+    if old.get("app") == new.get("app") or not old.keys() & {"app", "run", "from"}:
+        return
+    owner = f"of the app {old['app']}" if old.get("app") else "outside any app"
+    if new.get("app"):
+        advice = f"set its app to {new['app']} first"
+    else:
+        advice = f"give --app {old['app']}"
+    message = (
+        f"The project has a {new['name']} {owner}. Import into another project, "
+        f"or {advice} if they are the same."
+    )
+    raise Invalid(Problem(message, "app", index, f"{new['kind']} {new['name']}"))
+
+
+def _with_fields(old: Plain, new: Plain, *together: set[str]) -> Plain:
+    """The fields of both. If `new` has a field of a set in `together`, it replaces the set."""
+    replaced = [name for names in together if names & new.keys() for name in names]
+    result = _without(old, *replaced) | new
+    for name in ADDED_TO.keys() & old.keys() & new.keys():
+        result[name] = _added(old[name], new[name], ADDED_TO[name])
+    return result
+
+
+def _added(old: list[Any], new: list[Any], fields: tuple[str, ...]) -> list[Any]:
+    """The stored items keep their order, so that the same file again changes nothing."""
+
+    def identity(item: Any) -> object:
+        return tuple(item.get(name) or "" for name in fields) if fields else item
+
+    updates: dict[object, list[Any]] = {}
+    for item in new:
+        updates.setdefault(identity(item), []).append(item)
+    result = []
+    for item in old:
+        waiting = updates.get(identity(item))
+        result.append(waiting.pop(0) if waiting else item)
+    return result + [item for waiting in updates.values() for item in waiting]
 
 
 def _union(old: list[str], new: list[str]) -> list[str]:
@@ -168,30 +229,46 @@ def _fill_home_groups(documents: Sequence[Plain], result: list[Plain]) -> None:
 
 
 def _service(old: Plain, new: Plain, policy: Callable[[str, str], Plain | None]) -> Plain:
-    if new.get("scaling") == DEFAULT_SCALING and "count" not in new and "per_host" not in old:
-        new = _without(new, "scaling")
     if "target" in old.get("scaling", {}):  # importing again does not undo what the target has done
         new = _without(new, "count")
+    service = _workload(old, new, policy)
+    if old.get("expose") and new.get("expose"):
+        expose = service["expose"] = _with_fields(old["expose"], new["expose"])
+        names = {name.lower(): name for name in expose.get("aliases", ())}
+        expose["aliases"] = list(_without(names, expose["host"].lower()).values())
+    if old.get("scaling") and new.get("scaling"):
+        service["scaling"] = _scaling(old["scaling"], new["scaling"])
+    return service
+
+
+def _job(old: Plain, new: Plain, policy: Callable[[str, str], Plain | None]) -> Plain:
+    """A job has either a `run` of its own, or a service's with another `command` and `env`."""
+    old = _without(old, "from", "command", "env") if new.get("run") else _without(old, "run")
+    return _workload(old, new, policy)
+
+
+def _workload(old: Plain, new: Plain, policy: Callable[[str, str], Plain | None]) -> Plain:
+    """The fields that services and jobs share."""
     if "per_host" in new:
         old = _without(old, "count", "scaling")
     elif "count" in new or "scaling" in new:
         old = _without(old, "per_host")
-    service = old | new
+    result = _with_fields(old, new)
     for name, kind in POLICIES.items():
         if isinstance(new.get(name), dict) and name in old:
-            service[name] = _policy(old[name], new[name], kind, policy)
-    if "per_host" in new and "per_host" not in old and isinstance(service.get("placement"), dict):
+            result[name] = _policy(old[name], new[name], kind, policy)
+    if "per_host" in new and "per_host" not in old and isinstance(result.get("placement"), dict):
         # The stored cap went with the old count, and would hold the service below its new size.
         cap = new.get("placement", {}).get("max_per_host")
-        service["placement"] = service["placement"] | {"max_per_host": cap}
-    for name in ("resources", "expose"):
-        if old.get(name) and new.get(name):
-            service[name] = old[name] | new[name]
-    if old.get("scaling") and new.get("scaling"):
-        service["scaling"] = _scaling(old["scaling"], new["scaling"])
+        result["placement"] = result["placement"] | {"max_per_host": cap}
+    result |= _entries_of_both(old, new, "resources", "env")
     if old.get("run") and new.get("run"):
-        service["run"] = _run(old["run"], new["run"])
-    return service
+        result["run"] = _run(old["run"], new["run"])
+    return result
+
+
+def _entries_of_both(old: Plain, new: Plain, *names: str) -> Plain:
+    return {name: old[name] | new[name] for name in names if name in old and name in new}
 
 
 def _policy(
@@ -208,8 +285,7 @@ def _policy(
 
 
 def _overlaid(old: Plain, new: Plain) -> Plain:
-    replaced = [name for names in REPLACED_TOGETHER if names & new.keys() for name in names]
-    result = _without(old, *replaced) | new
+    result = _with_fields(old, new, *REPLACED_TOGETHER) | _entries_of_both(old, new, "waves")
     if old.get("steps") and new.get("steps"):
         result["steps"] = _with_gates(old["steps"], new["steps"])
     return result
@@ -241,18 +317,48 @@ def _run(old: Plain, new: Plain) -> Plain:
     incompatible = [
         name for runtime, names in INCOMPATIBLE.items() if runtime in new for name in names
     ]
-    old = _without_moved_ports(old, new)
-    run = _without(old, *incompatible) | new
-    for name in ("env", "files", "ports", "stop"):
-        if old.get(name) and new.get(name):
-            run[name] = old[name] | new[name]
+    if "image" in new and "image" not in old:  # a program of the host is not in the image
+        incompatible.append("command")
+    old = _without_reused_paths(_without_moved_ports(_without(old, *incompatible), new), new)
+    run = _with_fields(old, new, COMMAND_LINE)
+    run |= _entries_of_both(old, new, "env", "files", "ports", "stop", "limits", "release")
+    for name in old.get("ports", {}).keys() & new.get("ports", {}).keys():
+        run["ports"][name] = _named_port(old["ports"][name], new["ports"][name])
+    for name in {"health", "liveness", "active"} & old.keys() & new.keys():
+        run[name] = _check(old[name], new[name])
     # The project's user cannot have volumes, or files at absolute paths.
     needs_own_user = run.get("volumes") or any(p.startswith("/") for p in run.get("files", ()))
     if needs_own_user and run.get("user") == PROJECT_USER:
         del run["user"]
-    if "start_period" in old.get("health", {}) and new.get("health"):
-        run["health"] = {"start_period": old["health"]["start_period"]} | new["health"]
     return run
+
+
+def _named_port(old: Any, new: Any) -> Any:
+    """Unless the file says where the port is published, it stays where it is."""
+    if not isinstance(old, dict) or not isinstance(new, dict) or "port" in new:
+        return new
+    return {name: old[name] for name in ("port", "loopback") if name in old} | new
+
+
+def _check(old: Plain, new: Plain) -> Plain:
+    unusable = ("headers", "mode") if "command" in new else ("headers",) if "tcp" in new else ()
+    old = _without(old, *unusable)
+    return _with_fields(old, new, CHECK_TARGET) | _entries_of_both(old, new, "headers")
+
+
+def _without_reused_paths(old: Plain, new: Plain) -> Plain:
+    """A path holds one thing, so a volume takes the place of a scratch folder at its path."""
+
+    def path(item: Any) -> str:
+        return posixpath.normpath(item["target"] if isinstance(item, dict) else item)
+
+    kinds = ("volumes", "scratch", "mounts", "files")
+    used = {path(item): kind for kind in kinds for item in new.get(kind, ())}
+    result = dict(old)
+    for kind in old.keys() & kinds:
+        kept = [item for item in old[kind] if used.get(path(item), kind) == kind]
+        result[kind] = {name: old[kind][name] for name in kept} if kind == "files" else kept
+    return result
 
 
 def _without_moved_ports(old: Plain, new: Plain) -> Plain:
@@ -264,6 +370,7 @@ def _without_moved_ports(old: Plain, new: Plain) -> Plain:
     named = [port.get("container_port") for port in new.get("ports", {}).values() if is_tcp(port)]
     if "port" not in new and old.get("container_port") in filter(None, named):
         old = _without(old, "port", "container_port")
+        old |= {"port": "auto"} if "container_port" in new else {}
     if main := new.get("container_port"):
         ports = old.get("ports", {})
         moved = [n for n, p in ports.items() if is_tcp(p) and p.get("container_port") == main]

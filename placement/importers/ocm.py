@@ -1,6 +1,7 @@
 """Open Cluster Management: clusters as hosts, sets as groups, and Placements as services."""
 
 from placement.importers.batch import Plain, given
+from placement.importers.defaults import ONE_PER_HOST
 from placement.importers.fields import Fields
 from placement.importers.kubernetes import objects
 from placement.importers.kubernetes.objects import name_of, project_of, requirements
@@ -19,6 +20,7 @@ EFFECTS = {
 }
 # The sets that every hub creates. It puts a cluster that names no set into `default`.
 BUILT_IN_SETS = {"global": "", "default": [f"!{SET_LABEL}", f"{SET_LABEL}=default"]}
+PLACEMENT_DEFAULTS = {"placement.max_per_host": "count", **ONE_PER_HOST}
 BUILT_IN = {
     "Balance": ("balance", None),
     "ResourceAllocatableCPU": ("largest", "cpu"),
@@ -44,7 +46,8 @@ def translate(items: list[Fields]) -> None:
     }
     for kind, translation in translations.items():
         for item in of_kind[kind]:
-            item.batch.add(translation(item), item.source)
+            defaults = PLACEMENT_DEFAULTS if kind == "Placement" else None
+            item.batch.add(translation(item), item.source, defaults=defaults)
             objects.finish(item)
     _add_built_in_sets(of_kind)
 
@@ -61,7 +64,7 @@ def _add_built_in_sets(of_kind: dict[str, list[Fields]]) -> None:
     for name, selector in BUILT_IN_SETS.items():
         if name in used:
             group = {"kind": "HostGroup", "name": name, "selector": selector}
-            used[name].batch.add(group, used[name].source)
+            used[name].batch.add(group, used[name].source, defaults={"selector": "selector"})
 
 
 def _cluster(item: Fields) -> Plain:

@@ -13,10 +13,15 @@ from placement.importers.columns import (
     column_letters,
 )
 from placement.importers.credentials import looks_secret
+from placement.importers.defaults import DOCUMENT, defaults_of
 from placement.importers.quantities import decimal_mark, quantity
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
-TOTALS = ("total", "totals", "sum", "grand total")
+TOTALS = (
+    *("total", "totals", "sum", "grand total", "subtotal", "summe", "gesamt", "gesamtsumme"),
+    *("gesamtergebnis", "somme", "totaal", "totale", "totalt", "suma", "summa", "soma", "razem"),
+    *("celkem", "итого", "合計", "合计", "总计", "합계"),
+)
 PLACEHOLDER = re.compile(
     r"[-–—?]+|#?n[/.]?a\.?|tb[acd]|todo|<?none>?|null|nil|nan|unknown|dhcp|dynamic|pending"
     r"|unassigned|not (available|assigned|set)|0\.0\.0\.0|\[\]|\{\}",
@@ -43,7 +48,10 @@ class RowReader:
         marks = "".join(sorted({*known_marks, *map(decimal_mark, cells)})) or usual_mark
         for place, host in hosts:
             self.convert_amounts(host.get("capacity", {}), marks, place)
-            self.batch.add(host, place, self.titles)
+            is_from_name = "address" in host and "address" not in self.titles
+            self.batch.add(
+                host, place, self.titles, defaults=defaults_of(DOCUMENT, address=is_from_name)
+            )
 
     def host(self, cells: list[str], place: str) -> Plain | None:
         host: Plain = {"kind": "Host"}
@@ -63,7 +71,7 @@ class RowReader:
         if "name" not in host:
             self.batch.reject(place, "Is empty, but the row has other values.", self.titles["name"])
             return None
-        if host["name"].lower() in TOTALS and "address" not in host:
+        if host["name"].lower().rstrip(": ") in TOTALS and "address" not in host:
             message = "Looks like a row of totals. Remove it or, if it is a host, give its address."
             self.batch.reject(place, message, self.titles["name"])
             return None

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from placement.importers.batch import Batch, Plain, fail, given
+from placement.importers.defaults import BUDGET, DOCUMENT
 from placement.importers.fields import Fields
 from placement.importers.kubernetes.objects import requirement
 from placement.spec import limits, units
@@ -63,13 +64,14 @@ def translate(value: Plain, source: str, batch: Batch) -> None:
     template = Properties(value, source, batch)
     resolver = _Resolver(template)
     groups, policies = {}, []
+    defaults: dict[str, dict[str, str]] = {}
     for name, body in template.section("resources").values.items():
         resource = Properties(body, f"{source}, resource {name[:100]}", batch)
         kind = resource.text(resource.key("type")) or "resource"
         if kind in (*GROUPS, *POLICIES):
             resource.values = resolver.resolved(resource.values, resource.source)
         if kind in GROUPS:
-            groups[name] = resource.source, _service(name, resource)
+            groups[name] = resource.source, _service(name, resource, defaults.setdefault(name, {}))
         elif kind in POLICIES:
             policies.append((name, resource))
         elif kind in ACT_ON_GROUPS:
@@ -81,7 +83,7 @@ def translate(value: Plain, source: str, batch: Batch) -> None:
     for name, resource in policies:
         _add_policy(name, resource, groups)
     for place, service in groups.values():
-        batch.add(service, place)
+        batch.add(service, place, defaults=defaults[service["name"]])
 
 
 def _reference(value: Any) -> str | None:
@@ -128,7 +130,8 @@ class _Resolver:
         return value if found is None else found
 
 
-def _service(name: str, resource: Properties) -> Plain:
+def _service(name: str, resource: Properties, defaults: dict[str, str]) -> Plain:
+    """Adds to `defaults` what it fills in."""
     group = resource.section("properties")
     least, most, desired = map(group.number, ("min_size", "max_size", "desired_capacity"))
     if least is None or most is None:
@@ -147,7 +150,7 @@ def _service(name: str, resource: Properties) -> Plain:
         count=desired or None,
         scaling=given(min=least, max=most, cooldown=group.number("cooldown")),
         placement=given(selector=_zones(group)),
-        rollout=_rollout(resource, group),
+        rollout=_rollout(resource, group, defaults),
     )
     group.note("resource", *ABOUT_MEMBERS, why=MEMBERS)
     _finish(resource)
@@ -180,7 +183,7 @@ def _zones(group: Properties) -> str | None:
     return None
 
 
-def _rollout(resource: Properties, group: Properties) -> Plain:
+def _rollout(resource: Properties, group: Properties, defaults: dict[str, str]) -> Plain:
     update = resource.section("update_policy")
     update.note("AutoScalingScheduledAction")
     if "AutoScalingRollingUpdate" in update.values:
@@ -196,6 +199,10 @@ def _rollout(resource: Properties, group: Properties) -> Plain:
         policy.fail(policy.key("max_batch_size"), "Must be at least 1.")
     policy.note("SuspendProcesses")
     policy.note("MinSuccessfulInstancesPercent", why="Not imported: see rollout.max_failures.")
+    if size is None and least is None:
+        defaults |= BUDGET
+    if not pause:
+        defaults["rollout.deadline"] = DOCUMENT
     # With signals, PauseTime is how long to wait for them: five minutes, unless it is given.
     if policy.flag("WaitOnResourceSignals"):
         return given(batch_size=size or 1, min_in_service=least, deadline=pause or "5m")

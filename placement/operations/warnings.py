@@ -1,6 +1,6 @@
 """The warnings that a server adds to a plan, about things that the engine does not know."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from django.utils import timezone
 
@@ -44,6 +44,13 @@ def warn_of_freezes(forecast: Plan) -> None:
         waits = service["steps"] and (service["project"], service["name"]) in rolling_out
         if waits and (hold := frozen(freezes, service["project"], now, zone)):
             service["warnings"].append(hold[1])
+
+
+def freezes_holding(projects: Collection[str]) -> list[str]:
+    """A sentence about each freeze that holds the rollouts of one of these projects."""
+    freezes = [row.document() for row in Freeze.rows()] if projects else []
+    now, zone = clock.moment(), timezone.get_current_timezone()
+    return sorted({hold[1] for each in projects if (hold := frozen(freezes, each, now, zone))})
 
 
 def lost_access(actor: Actor, deletions: Sequence[Ref]) -> list[Disruption]:

@@ -16,7 +16,8 @@ class Problem:
 
     def __str__(self) -> str:
         place = self.source or ("" if self.document is None else f"document {self.document + 1}")
-        where = f"{place} ({self.subject})" if place and self.subject else place or self.subject
+        subject = "" if place.endswith(f"({self.subject})") else self.subject
+        where = f"{place} ({subject})" if place and subject else place or subject
         return ": ".join(part for part in (where, self.field, self.message) if part)
 
 

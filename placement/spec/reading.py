@@ -134,7 +134,7 @@ class _Builder:
             return self.follow(event)
         has_tag = event.tag and event.tag.startswith("!")
         if has_tag and not self.tagged:
-            raise _refusal(event, f'YAML reads {event.tag} as a tag. Put the text in "quotes".')
+            raise _refusal(event, 'YAML reads a leading ! as a tag. Put the text in "quotes".')
         if depth > limits.NESTING:
             raise _refusal(event, f"Nested more than {limits.NESTING} deep.")
         if self.size >= limits.VALUES:
@@ -185,7 +185,7 @@ class _Builder:
 
     def follow(self, event: Any) -> Any:
         if event.anchor not in self.anchors:
-            raise _refusal(event, f'*{event.anchor} names no anchor. Put a pattern in "quotes".')
+            raise _refusal(event, 'What follows * names no anchor. Put the text in "quotes".')
         value, size = self.anchors[event.anchor]
         self.size += size
         self.aliased += size

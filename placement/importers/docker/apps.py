@@ -3,7 +3,8 @@
 import posixpath
 import re
 
-from placement.importers.batch import Plain, fail, given
+from placement.importers.batch import Defaults, Plain, fail, given
+from placement.importers.defaults import DOCUMENT, ONE_PER_HOST, defaults_of
 from placement.importers.docker.colocation import check_fixed_hosts, keep_together
 from placement.importers.docker.commands import read_commands
 from placement.importers.docker.containers import App, Container
@@ -38,8 +39,18 @@ def translate(app: App, *, on_one_host: bool) -> None:
             container.settings.fail("", "Another app among the files has a service of this name.")
         document = _job(app, container) if container.is_job else _service(app, container)
         source = f"{container.settings.source} ({document['kind']} {container.name[:100]})"
-        app.batch.add(document, source)
+        app.batch.add(document, source, defaults=_defaults(container, document))
         container.settings.finish()
+
+
+def _defaults(container: Container, document: Plain) -> Defaults:
+    return {
+        **container.defaults,
+        **ONE_PER_HOST,
+        **defaults_of(DOCUMENT, timeout=container.is_job),
+        **defaults_of("run", limits=not document["run"]["limits"]),
+        "run.publish": "run.port" if "port" in document["run"] else "run.ports",
+    }
 
 
 def _common(app: App, container: Container) -> Plain:
@@ -72,7 +83,8 @@ def _service(app: App, container: Container) -> Plain:
     ports = read_ports(container)
     read_route(container, ports)
     container.settings.skip("expose")
-    if (container.count or 1) > 1 and any(port.outside for port in ports):
+    frees_ports = (container.count or 1) > 1 and any(port.outside for port in ports)
+    if frees_ports:
         harm = "Replicas cannot share a port of a host, so each would get a free one."
         if any(port.is_loopback for port in ports):
             harm += " Ports on loopback would be closed."
@@ -86,6 +98,11 @@ def _service(app: App, container: Container) -> Plain:
         app.batch.note(app.source, "volumes", why)
     service: Plain = {"kind": "Service"} | _common(app, container)
     service["run"] |= ports_as_run(container, ports) | given(volumes=list(container.volumes))
+    if frees_ports:  # these must also replace the fixed ports of a stored service
+        for named in service["run"].get("ports", {}).values():
+            named["port"] = "auto"
+    elif service["run"].get("port") == "auto":
+        container.defaults["run.port"] = "run.port"
     return service | given(
         count=container.count,
         per_host=1 if container.count is None else None,

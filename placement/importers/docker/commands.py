@@ -4,6 +4,7 @@ import re
 import shlex
 
 from placement.importers.batch import given
+from placement.importers.defaults import defaults_of
 from placement.importers.docker.containers import Container
 from placement.importers.fields import Fields
 from placement.spec.checks import Health
@@ -79,6 +80,12 @@ def _read_health(container: Container, check: Fields) -> None:
         timeout=seconds(check, "timeout") or DOCKER_TIMEOUT,
         restart_after=retries,
         start_period=to_start if to_start > Health.model_fields["start_period"].default else None,
+    )
+    container.defaults |= defaults_of(
+        "run.health",
+        interval=not check.has("interval"),
+        timeout=not check.has("timeout"),
+        restart_after=not check.has("retries"),
     )
     why = "Berth also restarts a container that keeps failing its check."
     check.batch.note(check.source, "healthcheck", why)

@@ -55,6 +55,7 @@ class Container:
     mounts: list[Plain] = field(default_factory=list)
     registry_login: str = ""  # the marker of its secret
     is_job: bool = False
+    defaults: dict[str, str] = field(default_factory=dict)  # of its service or job
 
     @property
     def is_database(self) -> bool:

@@ -8,13 +8,18 @@ import re
 from collections.abc import Callable
 
 from placement.importers.batch import Plain
-from placement.importers.credentials import CONNECTION, SECRET_VALUE, is_secret
+from placement.importers.credentials import (
+    CONNECTION,
+    IN_SCRIPT,
+    SECRET_OPTION,
+    URL_PASSWORD,
+    is_secret,
+    script_may_hold_secret,
+)
 from placement.importers.escapes import escaped_argument, escaped_setting
 from placement.importers.fields import Fields
 
 MARKER = re.compile("\0([^\0]+)\0")
-URL_PASSWORD = re.compile(r"(://[^/@\s:]{0,256}:)([^/@\s\0]{1,256})(?=@)")
-SECRET_OPTION = re.compile(r"--?[\w.-]{0,60}(pass|password|secret|token|masterauth)", re.IGNORECASE)
 
 
 def variable_name(text: str) -> str:
@@ -74,9 +79,8 @@ class Secrets:
         if "\0" in word or "$" in word:
             return word
         if re.search(r"\s", word):  # perhaps a script, which a shell must be able to read
-            if SECRET_VALUE.search(word) or "--requirepass" in word:
-                why = "A command may hold a password, which viewers can read. Use a variable."
-                holder.batch.note(holder.source, holder.path, why)
+            if script_may_hold_secret(word):
+                holder.batch.note(holder.source, holder.path, IN_SCRIPT)
             return word
         option, equals, value = word.partition("=")
         if equals and value and SECRET_OPTION.fullmatch(option):
@@ -96,7 +100,7 @@ class Secrets:
         full_name, batch = f"{self.app}.{name}", holder.batch
         if (value := self.values[name]) is None:
             why = "The files give no value for this Secret, so create it before you import."
-            batch.note(holder.source, full_name, why)
+            batch.note_secret(holder.source, full_name, why, (None, full_name))
         else:
             batch.add({"kind": "Secret", "name": full_name, "value": value}, holder.source)
         return full_name

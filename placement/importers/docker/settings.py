@@ -45,7 +45,7 @@ def settings_as_run(settings: Fields) -> Plain:
     return given(
         user=settings.text("user") or None,
         working_dir=_working_dir(settings),
-        read_only=settings.flag("read_only") or None,
+        read_only=settings.flag("read_only"),
         stop=stop,
     )
 

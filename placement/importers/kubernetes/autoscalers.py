@@ -1,6 +1,6 @@
 """A HorizontalPodAutoscaler as its workload's `scaling`."""
 
-from placement.importers.batch import Plain, given
+from placement.importers.batch import Defaults, Plain, given
 from placement.importers.fields import Fields
 from placement.importers.kubernetes import objects
 from placement.importers.kubernetes.objects import Services
@@ -10,12 +10,13 @@ DEFAULT_CPU = 80  # percent, which Kubernetes aims for if an autoscaler names no
 OTHER_METRIC = "Not imported: only cpu is. For another metric, give scaling.target a query."
 
 
-def translate(item: Fields, services: Services) -> None:
+def translate(item: Fields, services: Services) -> dict[str, Defaults]:
+    """Gives the defaults that it filled in, by the name of its service."""
     spec = item.part("spec")
     service = objects.referenced(spec.part("scaleTargetRef"), services)
     if service is None:
         item.note("spec", why="Not imported: its workload is not among the files.")
-        return
+        return {}
     least, most = spec.integer("minReplicas"), spec.integer("maxReplicas")
     scaling = service["scaling"] = given(min=1 if least is None else least, max=most)
     if not (reserved := _reserved_cpu(service)) or most is None or least == 0:
@@ -25,6 +26,12 @@ def translate(item: Fields, services: Services) -> None:
     elif (percent := _cpu_percentage(spec, reserved)) is not None:
         scaling["target"] = {"cpu": f"{percent}%"} | _behavior(spec.part("behavior"))
     spec.note(*spec.unread())
+    defaults = {}
+    if not (spec.has("metrics") or spec.has("targetCPUUtilizationPercentage")):
+        defaults["scaling.target.cpu"] = "scaling.target"
+    if least is None:  # a new target needs an instance to measure
+        defaults["scaling.min"] = "scaling.target" if "target" in scaling else "scaling"
+    return {service["name"]: defaults}
 
 
 def _reserved_cpu(service: Plain) -> int:

@@ -17,14 +17,6 @@ def _secret_reference(name: str, key: str) -> Plain:
     return {"secret": f"{name}.{key}"}
 
 
-def secret_to_create(holder: Fields, name: str, key: str) -> Plain:
-    """For a key of a Secret that the files lack."""
-    reference = _secret_reference(name, key)
-    why = f'Needs a Secret named "{reference["secret"][:100]}" in the project.'
-    holder.batch.note(holder.source, holder.path, why)
-    return reference
-
-
 def refuse_missing(holder: Fields, field: str, kind: str, name: str) -> None:
     """For a ConfigMap or a Secret that a container uses and the files lack."""
     harm = (
@@ -35,7 +27,10 @@ def refuse_missing(holder: Fields, field: str, kind: str, name: str) -> None:
 
 
 class Configuration:
-    def __init__(self, config_maps: list[Fields], secrets: list[Fields]) -> None:
+    def __init__(
+        self, project: str | None, config_maps: list[Fields], secrets: list[Fields]
+    ) -> None:
+        self.project = project
         self.objects = {(item.text("kind"), name_of(item)): item for item in config_maps + secrets}
         self.used: dict[tuple[str | None, str], dict[str, Setting]] = {}
 
@@ -45,6 +40,15 @@ class Configuration:
         if item is not None and (kind, name) not in self.used:
             self.used[kind, name] = _add_secrets(item) if kind == "Secret" else _data(item)
         return self.used.get((kind, name))
+
+    def secret_to_create(self, holder: Fields, name: str, key: str) -> Plain:
+        """For a key of a Secret that the files lack."""
+        reference = _secret_reference(name, key)
+        why = f'Needs a Secret named "{reference["secret"][:100]}" in the project.'
+        holder.batch.note_secret(
+            holder.source, holder.path, why, (self.project, reference["secret"])
+        )
+        return reference
 
     def finish(self) -> None:
         """Deal with those that no container uses."""

@@ -69,7 +69,7 @@ def _schedule(item: Fields) -> Plain:
     return {
         "schedule": spec.required("schedule").replace("?", "*"),  # they mean the same there
         "time_zone": spec.text("timeZone"),
-        "paused": spec.flag("suspend") or None,
+        "paused": spec.flag("suspend"),
     }
 
 
@@ -80,7 +80,7 @@ def _count(spec: Fields) -> int | None:
     count = spec.integer("completions") or at_once or 1
     if at_once < count:
         spec.refuse("parallelism", f"All {count:,} would run at once, as far as hosts have room.")
-    return count if count != 1 else None
+    return count if spec.has("completions") or spec.has("parallelism") else None
 
 
 def _timeout(spec: Fields) -> int | str:

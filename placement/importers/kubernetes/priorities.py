@@ -36,4 +36,4 @@ class PriorityClasses:
         if value > 0:
             why = "An administrator must raise the project's max_priority to allow it."
             pod.batch.note(pod.source, "priority", why)
-        return value or None
+        return value if name in self.values or own is not None else None

@@ -33,7 +33,7 @@ class Security:
         return given(
             user=None if user is None else ids,
             root=is_host_root or None,
-            read_only=self.own.flag("readOnlyRootFilesystem") or None,
+            read_only=self.own.flag("readOnlyRootFilesystem"),
         )
 
     def _holder(self, name: str) -> Fields:

@@ -12,7 +12,6 @@ from placement.importers.kubernetes.configuration import (
     Configuration,
     Setting,
     refuse_missing,
-    secret_to_create,
 )
 from placement.spec.placeholders import SECRET
 from placement.spec.units import parse_quantity
@@ -161,7 +160,7 @@ class Variables:
         name, key = reference.required("name"), reference.required("key")
         if field == "secretKeyRef" and self.configuration.entries("Secret", name) is None:
             reference.skip("optional")
-            return secret_to_create(reference, name, key)
+            return self.configuration.secret_to_create(reference, name, key)
         entries = self._entries(origin, field)
         if entries is not None and key in entries:
             return self._checked(origin, entries[key])

@@ -9,7 +9,6 @@ from placement.importers.kubernetes.configuration import (
     Configuration,
     Setting,
     refuse_missing,
-    secret_to_create,
 )
 from placement.importers.kubernetes.variables import Variables
 
@@ -105,7 +104,7 @@ def _files(
     # Where the pod names a missing Secret's keys, the user can create a Secret for each.
     keys = [item.required("key") for item in items] or ([part] if part else [])
     if entries is None and kind == "Secret" and keys:
-        entries = {key: secret_to_create(volume, name, key) for key in keys}
+        entries = {key: configuration.secret_to_create(volume, name, key) for key in keys}
     if entries is None:
         refuse_missing(volume, "", kind, name)
         mount.skip()

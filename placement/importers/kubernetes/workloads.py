@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from placement.importers.batch import Plain, given
+from placement.importers.batch import Defaults, Plain, given
 from placement.importers.fields import Fields
 from placement.importers.kubernetes import (
     autoscalers,
     containers,
+    defaults,
     deployments,
     disruption_budgets,
     jobs,
@@ -20,6 +21,7 @@ from placement.importers.kubernetes import (
 from placement.importers.kubernetes.argo import analysis, strategies
 from placement.importers.kubernetes.claims import Claims
 from placement.importers.kubernetes.configuration import Configuration
+from placement.importers.kubernetes.literal_secrets import LiteralSecrets
 from placement.importers.kubernetes.objects import name_of, project_of
 from placement.importers.kubernetes.pods import check_pod
 from placement.importers.kubernetes.routing import Routing
@@ -38,7 +40,6 @@ API_GROUPS = (
     *("", "apps", "extensions", "autoscaling", "networking.k8s.io", "rollouts.kruise.io", ARGO),
     *("batch", "policy", "scheduling.k8s.io"),
 )
-DEFAULT_SCALING = {"min": 1}  # without replicas, a Deployment starts at 1 and then keeps its size
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def _translate_namespace(
     namespace = Namespace(
         labels,
         {each.part("spec").part("scaleTargetRef").text("name") for each in scalers},
-        Configuration(of_kind["ConfigMap"], of_kind["Secret"]),
+        Configuration(project_of(items[0]), of_kind["ConfigMap"], of_kind["Secret"]),
         Claims(of_kind["PersistentVolumeClaim"], [w.template.part("spec") for w in workloads]),
         Routing(of_kind["Service"], of_kind["Ingress"], labels, previews),
         templates,
@@ -121,17 +122,35 @@ def _translate_namespace(
     for item in of_kind["Rollout"]:
         if not _is_argo_rollout(item):
             kruise.translate(item, by_reference)
+    of_scalers: dict[str, Defaults] = {}
     for item in scalers:
-        autoscalers.translate(item, by_reference)
+        of_scalers |= autoscalers.translate(item, by_reference)
     by_name = {service["name"]: service for _, service in services}
+    for service in by_name.values():
+        if not service.keys() & {"per_host", "scaling"}:
+            service.setdefault("count", 1)
     for item in of_kind[disruption_budgets.KIND]:
         disruption_budgets.translate(item, Pods("", labels), by_name)
     services += [(item, _job(item, namespace)) for kind in jobs.KINDS for item in of_kind[kind]]
     service_names.connect(services, by_name, namespace.routing)
     namespace.configuration.finish()
     namespace.claims.finish()
-    for item, service in services:
-        item.batch.add(service, item.source)
+    templates_of = {each.item: each.template for each in workloads}
+    for item, document in services:
+        template = templates_of[item] if is_workload(item) else jobs.job_spec(item).part("template")
+        _add(item, template.part("spec").parts("containers")[0], document, of_scalers)
+
+
+def _add(
+    item: Fields, container: Fields, document: Plain, of_scalers: Mapping[str, Defaults]
+) -> None:
+    if document["kind"] == "Job":
+        filled_in = defaults.of_job(item, container, document)
+    else:
+        of_scaler = of_scalers.get(document["name"], {})
+        filled_in = {**defaults.of_service(item, container, document), **of_scaler}
+    item.batch.add(document, item.source, defaults=filled_in)
+    LiteralSecrets(container, document).extract()
 
 
 def _workloads(items: list[Fields]) -> list[Workload]:
@@ -181,7 +200,6 @@ def _service(workload: Workload, namespace: Namespace) -> Plain:
         project=project_of(item),
         count=count,
         per_host=1 if on_every_host else None,
-        scaling=DEFAULT_SCALING if count is None and not on_every_host else None,
         priority=namespace.classes.priority(template.part("spec")),
         stateful=is_stateful or None,
         placement=placement(template.part("spec"), Pods(name, namespace.pod_labels)),

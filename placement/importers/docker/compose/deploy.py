@@ -3,6 +3,7 @@
 import re
 
 from placement.importers.batch import given
+from placement.importers.defaults import BUDGET, DOCUMENT, defaults_of
 from placement.importers.docker.commands import seconds
 from placement.importers.docker.containers import Container
 from placement.importers.fields import Fields
@@ -16,6 +17,7 @@ def read_deploy(container: Container) -> None:
     counts = [deploy.integer("replicas"), settings.integer("scale"), 1]
     is_global = deploy.choice("mode", "replicated", "global") == "global"
     container.count = None if is_global else next(each for each in counts if each is not None)
+    container.defaults |= defaults_of(DOCUMENT, count=counts[:2] == [None, None])
     deploy.note("rollback_config", "endpoint_mode")
     _read_placement(container, deploy.part("placement"))
     _read_update(container, deploy.part("update_config"))
@@ -51,6 +53,8 @@ def _read_placement(container: Container, placement: Fields) -> None:
 def _read_update(container: Container, update: Fields) -> None:
     container.starts_first = update.choice("order", "stop-first", "start-first") == "start-first"
     parallelism = update.integer("parallelism")
+    if parallelism is None and not update.has("order"):
+        container.defaults |= BUDGET
     update.note("max_failure_ratio")
     action = update.choice("failure_action", "rollback", "pause", "continue")
     if action == "continue":
@@ -59,5 +63,7 @@ def _read_update(container: Container, update: Fields) -> None:
         at_once="100%" if parallelism == 0 else parallelism,
         pause=seconds(update, "delay"),
         min_ready=seconds(update, "monitor"),
-        on_failure="pause" if action == "pause" else None,
+        on_failure=("pause" if action == "pause" else "rollback")
+        if update.has("failure_action")
+        else None,
     )

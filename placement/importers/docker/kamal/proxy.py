@@ -1,6 +1,7 @@
 """What Kamal's proxy does for a container: its route and its check."""
 
 from placement.importers.batch import given
+from placement.importers.defaults import defaults_of
 from placement.importers.docker.commands import seconds
 from placement.importers.docker.containers import Container
 from placement.importers.docker.kamal.options import one_or_many
@@ -12,6 +13,8 @@ NOTED = ("response_timeout", "buffering", "logging", "forward_headers", "run")
 
 def read_proxy(container: Container, proxy: Fields, deploy_timeout: float) -> None:
     port = container.routed_port = proxy.integer("app_port") or 80
+    if not proxy.has("app_port"):
+        container.defaults["run.container_port"] = "run.container_port"
     check = proxy.part("healthcheck")
     _set_check(container, check, deploy_timeout)
     proxy.note(*NOTED)
@@ -44,6 +47,8 @@ def read_proxy(container: Container, proxy: Fields, deploy_timeout: float) -> No
 def read_traefik(container: Container, check: Fields, deploy_timeout: float) -> None:
     """Kamal 1 has a `healthcheck` with the port, and its routes are Traefik's labels."""
     port = container.routed_port = check.integer("port") or 3000
+    if not check.has("port"):
+        container.defaults["run.container_port"] = "run.container_port"
     check.note("max_attempts", "cord", "log_lines", "exposed_port")
     if command := check.text("cmd"):
         container.settings.values["healthcheck"] = {"test": command}
@@ -64,6 +69,9 @@ def _set_check(container: Container, check: Fields, deploy_timeout: float) -> No
         timeout=seconds(check, "timeout") or 5,
         start_period=deploy_timeout if is_slow else None,
     )
+    container.defaults |= defaults_of("run.health", timeout=not check.has("timeout"))
+    if not check.has("path"):
+        container.defaults["run.health.http"] = "run.health"
     why = "Berth goes on checking after a deploy, and restarts a container that keeps failing."
     check.batch.note(check.source, "healthcheck", why)
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from placement.importers.batch import Batch, Plain, fail, given
+from placement.importers.defaults import BUDGET, DOCUMENT
 from placement.importers.docker import apps
 from placement.importers.docker.attachments import Attachments, joined
 from placement.importers.docker.commands import seconds
@@ -127,6 +128,9 @@ class _Reader:
         values["volumes"] += [self._volume(each) for each in config.texts("volumes")]
         container.starts_first = True
         container.rollout = self._rollout()
+        if config.part("boot").has("limit"):
+            for path in BUDGET:
+                del container.defaults[path]
         # Kamal starts the other roles once the primary one is healthy.
         if (first := f"{self.service}-{primary}") in self.app.containers and name != primary:
             container.needs.append(first)
@@ -217,6 +221,7 @@ class _Reader:
         container = self.app.containers[name] = Container(name, settings, image, env)
         container.placement = {"hosts": [self._host(holder, each) for each in hosts]}
         container.count, container.networks = 1 if len(hosts) == 1 else None, {"kamal"}
+        container.defaults |= {"count": DOCUMENT, **BUDGET}
         return container
 
     def _host(self, holder: Fields, written: str) -> str:
@@ -224,9 +229,10 @@ class _Reader:
         address = written.rpartition("@")[2]
         address = re.sub(r"^\[(.*)\](:[0-9]+)?$|^([^:]*):[0-9]+$", r"\1\3", address)
         name = address.replace(":", "-").strip("-")
-        self.app.batch.add({"kind": "Host", "name": name, "address": address}, holder.source)
+        host = {"kind": "Host", "name": name, "address": address}
+        self.app.batch.add(host, holder.source, defaults={"address": DOCUMENT})
         why = (
-            "A stored host with the same address is used. "
+            "A stored host with this name or address is used as it is. "
             "Any other is named after its address, so start its agent with that as --name."
         )
         self.app.batch.note(holder.source, "servers", why)
@@ -263,8 +269,9 @@ class _Reader:
         if not registry.has("password"):
             return ""
         if not (user and password):
-            why = f"The Secret {self.app.name}.{name} must hold user:password."
-            self.app.batch.note(registry.source, registry.path, why)
+            secret = f"{self.app.name}.{name}"
+            why = f"The Secret {secret} must hold user:password."
+            self.app.batch.note_secret(registry.source, registry.path, why, (None, secret))
         return self.app.secrets.marker(name, f"{user}:{password}" if user and password else None)
 
     def _environment(self, env: Fields) -> dict[str, str]:
