@@ -145,10 +145,7 @@ def _check_same_app(old: Plain, new: Plain, index: int) -> None:
     if old.get("app") == new.get("app") or not old.keys() & {"app", "run", "from"}:
         return
     owner = f"of the app {old['app']}" if old.get("app") else "outside any app"
-    if new.get("app"):
-        advice = f"set its app to {new['app']} first"
-    else:
-        advice = f"give --app {old['app']}"
+    advice = f"set its app to {new['app']} first" if new.get("app") else f"give --app {old['app']}"
     message = (
         f"The project has a {new['name']} {owner}. Import into another project, "
         f"or {advice} if they are the same."

@@ -55,3 +55,16 @@ def test_the_hosts_of_a_file_are_paged_and_searched(server, tab, tmp_path):
 
     expect(hosts.locator("tbody tr")).to_have_count(11)
     assert server.api.get("hosts/node-1/").status_code == 404
+
+
+def test_the_preview_names_the_chosen_project(server, tab, tmp_path):
+    server.api.post("apply/", json=[{"kind": "Project", "name": "team"}])
+    file = tmp_path / "compose.yaml"
+    file.write_text("name: shop\nservices: {web: {image: web}}")
+    tab.goto(f"{server.url}/import/?project=team")
+    tab.get_by_label("Files", exact=True).set_input_files(file)
+
+    press(tab, "Preview")
+
+    expect(tab.get_by_text("Into the project team.")).to_be_visible()
+    check_accessibility(tab)

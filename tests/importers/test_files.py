@@ -42,7 +42,10 @@ def test_berths_own_documents_pass_through():
     ("content", "message"),
     [
         ("kind: Host\nname: a\nlables: {}", 'lables: Unknown field. Did you mean "labels"?'),
-        ("kind: HostGroup\nname: a\nselector: !legacy", "line 3, column 11: YAML reads !legacy as"),
+        (
+            "kind: HostGroup\nname: a\nselector: !legacy",
+            "line 3, column 11: YAML reads a leading ! as",
+        ),
         ("recipes:\n  soup: {salt: 1}", "Not a format that Berth imports"),
         ("apiVersion: v1", "kind: Is required."),
         (b"\xd0\xcf\x11\xe0", "Save it as xlsx or CSV"),

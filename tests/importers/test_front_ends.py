@@ -155,3 +155,35 @@ def test_a_mounted_folder_is_never_copied_in_part(tmp_path, folder):
         import_files(files)
     (web,) = import_files(files, waive=["missingFile"]).documents
     assert list(web["run"]["files"]) == ["/first.txt"]
+
+
+KAMAL = "service: blog\nimage: a\nservers: [web-1]\n"
+
+
+def test_a_projects_operator_imports_kamal_onto_stored_hosts(berth):
+    berth.apply({"kind": "Project", "name": "team"})
+    api = Api(berth.token("operator", project="team"))
+
+    def send(query, status):
+        return api.post(f"import/?filename=deploy.yml{query}", KAMAL, status)
+
+    assert "the Host web-1 needs the role admin" in send("&project=team", 403)["message"]
+    berth.apply(host("web-1"))
+    assert "-p team" in send("", 403)["message"]
+    assert [each["name"] for each in send("&project=team", 200)["results"]] == ["blog-web"]
+
+
+def test_the_page_imports_into_a_project_that_the_user_may_operate(berth):
+    berth.apply(*({"kind": "Project", "name": name} for name in ("team", "other")), host("web-1"))
+    page = signed_in(berth.user("operator", "team"))("/import/")
+
+    def send(**fields):
+        return page.send(files=[SimpleUploadedFile("deploy.yml", KAMAL.encode())], **fields)
+
+    assert '<option value="team" selected>' in page.html
+    assert ">other<" not in page.html
+    assert "Choose a project that you may operate" in send(project="other").text
+    preview = send(project="team")
+    assert "Into the project <strong>team</strong>" in preview.html
+    send(project="team", confirm=preview.buttons["confirm"][0])
+    assert models.Service.objects.get().project.name == "team"

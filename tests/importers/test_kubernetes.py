@@ -73,7 +73,7 @@ def test_a_deployment_with_its_rollout_in_another_file_and_a_daemon_set():
 def test_the_defaults_are_those_of_kubernetes():
     (web,) = imported(deployment()).documents
 
-    assert web["scaling"] == {"min": 1}
+    assert (web["count"], web.get("scaling")) == (1, None)
     assert web["rollout"] == {"max_surge": "25%", "max_unavailable": "25%"}
 
 

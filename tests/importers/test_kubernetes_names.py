@@ -38,9 +38,11 @@ def by_name(objects, **options):
     ],
 )
 def test_a_services_name_is_a_need(name, written, value, needs):
-    web = by_name([*workload("web", variables(**{name: written})), *workload("db")])["web"]
+    documents = by_name([*workload("web", variables(**{name: written})), *workload("db")])
 
-    assert (web["run"]["env"], web.get("needs")) == ({name: value}, needs)
+    web, secret = documents["web"], documents.get(f"web.env.{name}")
+    assert (secret["value"] if secret else web["run"]["env"][name]) == value
+    assert web.get("needs") == needs
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_an_empty_dir_is_a_scratch_folder():
         ([stateful_set()], 3),
         ([deployment({"replicas": 1}, CLAIMED, DATA), CLAIM], 1),
         ([deployment({"replicas": 1}, CLAIMED, DATA)], 1),
-        ([deployment({"strategy": {"type": "Recreate"}}, CLAIMED, DATA), CLAIM], None),
+        ([deployment({"strategy": {"type": "Recreate"}}, CLAIMED, DATA), CLAIM], 1),
     ],
 )
 def test_a_claim_of_one_instance_is_a_kept_folder(objects, count):

@@ -106,10 +106,10 @@ CASES = {
         web(unmanaged=False, rollout={"min_ready": "5s"}),
         web(count=1),
     ),
-    "no replicas keeps the size": (
+    "a bound keeps the size": (
         web(count=9, scaling={"min": 4}),
         web(scaling={"min": 1}),
-        web(count=9, scaling={"min": 4}),
+        web(count=9, scaling={"min": 1}),
     ),
     "gates follow their step": (
         web(count=1, rollout={"steps": [GATED]}),

@@ -68,6 +68,7 @@ def test_sources_are_the_rows_that_a_spreadsheet_shows():
         ("name,zone\na,b,c", "row 2: column C: Has a value but no heading"),
         ("name,zone\n,b", "row 2: column A (name): Is empty"),
         ("name,cpu\na,1\nTotal,1", "row 3: column A (name): Looks like a row of totals"),
+        ("name,IP-Adresse\na,10.0.0.1\nSumme:,", "Looks like a row of totals"),
         (
             "name,z\na,b\na,c",
             "row 3: column B (z): Host a has another value for this in a.csv, row 2",

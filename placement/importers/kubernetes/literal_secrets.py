@@ -39,6 +39,9 @@ class LiteralSecrets:
             if words := holder.get("command"):
                 pairs = zip(["", *words], words, strict=False)
                 holder["command"] = [self._argument(*pair) for pair in pairs]
+            for name, value in holder.get("headers", {}).items():
+                if "$" not in value and is_secret(name, value):
+                    holder["headers"][name] = self._from_variable(name, value)
 
     def _variables(self, env: Plain) -> None:
         """A variable that takes in a secret one through $(NAME) holds its value by now."""
@@ -94,7 +97,7 @@ class LiteralSecrets:
         return URL_PASSWORD.sub(lambda url: url[1] + self._from_variable("password", url[2]), word)
 
     def _from_variable(self, option: str, value: str) -> str:
-        """A command can take a secret only from a variable, so this adds one."""
+        """A command or a header can take a secret only from a variable, so this adds one."""
         env = self.run.setdefault("env", {})
         name = first = "SECRET_" + re.sub(r"\W", "_", option.lstrip("-"), flags=re.ASCII)
         if name in env:
