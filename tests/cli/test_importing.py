@@ -25,8 +25,9 @@ def write(document):
     Path("a.yaml").write_text(json.dumps(document))
 
 
-def test_a_freeze_is_named_or_overridden(cli):
-    cli.apply(host("a"), service(count=1))
+def test_a_freeze_is_named_or_overridden(cli, berth):
+    berth.join("a")
+    cli.apply(service(count=1))
     cli.apply({"kind": "Freeze", "name": "sale", "end": "2999-01-01T00:00:00Z"})
 
     write(service(count=1, version=2))
@@ -51,8 +52,9 @@ def test_waiting_after_a_restore_says_how_to_resume(cli):
     assert told.count("Next:") == told.count("Next: berth scheduling --resume") == 1
 
 
-def test_an_error_names_its_subject_once(cli):
-    cli.apply(host("a"), service(count=1))
+def test_an_error_names_its_subject_once(cli, berth):
+    berth.join("a")
+    cli.apply(service(count=1))
     Path("compose.yaml").write_text("name: shop\nservices: {web: {image: a}}")
 
     assert cli("import compose.yaml", status=2).err.count("(Service web)") == 1

@@ -67,7 +67,7 @@ def test_errors_name_the_file(admin):
 def test_only_administrators_import_hosts(berth, operator):
     refused = upload(operator("/import/"), {"hosts.csv": TABLE})
 
-    assert "This needs the role admin" in refused.text
+    assert "needs the role admin for the whole installation" in refused.text
     assert "confirm" not in refused.buttons
     assert signed_in(berth.user("viewer"))("/import/").status == 403
 

@@ -60,7 +60,7 @@ def test_json_numbers_stay_as_typed():
             TWO.replace("---\n", ""), 'line 3, column 1: "kind" is given twice', id="no separator"
         ),
         pytest.param("selector: !legacy", 'Put the text in "quotes"', id="a tag"),
-        pytest.param("pattern: *web", 'What follows . names no anchor', id="an alias"),
+        pytest.param("pattern: *web", "What follows . names no anchor", id="an alias"),
         pytest.param(b"name: caf\xe9 x", "Not UTF-8 text", id="Latin-1"),
         pytest.param("[" * 40 + "]" * 40, "Nested more than", id="deep"),
         pytest.param("[" * 100_000, "(?i)nest", id="very deep"),
