@@ -15,9 +15,13 @@ import redis
 from tests.processes import free_port, until
 from tests.programs import need
 
+# Commits still outlast a crash of PostgreSQL, though not one of the machine.
+THROW_AWAY = ("fsync=off", "full_page_writes=off")
+
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, settings=()):
+        self.settings = settings
         self.programs = Path(need("pg_ctl")).resolve().parent
         self.port = free_port()
         self.url = f"postgres://berth@127.0.0.1:{self.port}/postgres"
@@ -39,6 +43,7 @@ class Postgres:
 
     def control(self, *action):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
+        options += "".join(f" -c {each}" for each in self.settings)
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "--wait", *action)
 
     def replicate(self):
@@ -89,6 +94,6 @@ class Redis:
 
 
 if __name__ == "__main__":
-    with Postgres() as postgres:
+    with Postgres([*THROW_AWAY, "max_connections=300"]) as postgres:  # for all workers' servers
         url = {"BERTH_TEST_DATABASE_URL": postgres.url}
         sys.exit(subprocess.run(sys.argv[1:], env=os.environ | url).returncode)

@@ -1,33 +1,30 @@
-import functools
-import os
-import subprocess
-import sys
+import gc
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from dashboard import datadir
 from placement import clock
 from placement.models import Installation
 from placement.store import usage
+from tests.empty_tables import EmptyTables
 from tests.harness import Harness
 from tests.processes import Cluster
 from tests.programs import need
 
 DATABASE_FIXTURES = {"db", "transactional_db", "cluster", "server"}
-LONGEST = {"test_seeds.py", "test_peers.py", "test_faults.py", "test_real_traefik.py"}
-SLOW = {"system", "upgrade", "browser", "traffic", "safety"}
+# At most one for each worker, since a worker that gets a second keeps it waiting.
+LONGEST = {
+    *("test_seeds.py", "test_peers.py", "test_faults.py", "test_real_traefik.py"),
+    *("test_demo_patching.py", "test_host_identity.py"),
+}
+SLOW = {
+    *("system", "upgrade", "browser", "traffic", "safety"),
+    *("agent", "api", "cli", "jobs", "simulation", "troubleshooting"),
+}
 START_FROM_NOTHING = {"test_first_run.py", "test_run_as_root.py", "test_promises.py"}
-# Unlike the `migrate` command, this sends no signal, so no installation is made.
-MIGRATE = """
-import django
-django.setup()
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
-executor = MigrationExecutor(connection)
-executor.migrate(executor.loader.graph.leaf_nodes())
-connection.close()
-"""
+
+# As in the server. With Python's own thresholds, a tenth of the time goes to collecting garbage.
+gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,6 +35,10 @@ def pytest_collection_modifyitems(items):
     yield
     # The longest files go first, so that no worker is left with one while the others are idle.
     items.sort(key=lambda item: (item.path.name not in LONGEST, item.path.parent.name not in SLOW))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture
@@ -61,24 +62,20 @@ def berth(db, monkeypatch, caplog):
 
 @pytest.fixture(scope="session")
 def empty_tables(tmp_path_factory):
-    """Gives a migrated SQLite file that belongs to no installation yet. It is made on first use."""
+    tables = EmptyTables(tmp_path_factory.mktemp("empty-tables"))
+    yield tables
+    tables.drop()
 
-    @functools.cache
-    def make():
-        folder = tmp_path_factory.mktemp("empty-tables")
-        settings = {"BERTH_DATA_DIR": str(folder), "DJANGO_SETTINGS_MODULE": "dashboard.settings"}
-        subprocess.run([sys.executable, "-c", MIGRATE], env=os.environ | settings, check=True)
-        return folder / datadir.DATABASE_FILE
 
-    return make
+@pytest.fixture(scope="module", autouse=True)
+def _servers_start_migrated(request, empty_tables):
+    Cluster.empty_tables = None if request.path.name in START_FROM_NOTHING else empty_tables
 
 
 @pytest.fixture
-def cluster(request, tmp_path, empty_tables):
+def cluster(tmp_path):
     """Nothing runs until `cluster.up()`."""
     with Cluster(tmp_path) as cluster:
-        if request.path.name not in START_FROM_NOTHING:
-            cluster.empty_tables = empty_tables
         yield cluster
 
 

@@ -1,8 +1,8 @@
 """Berth as its users run it: a server, agents and the command line, each a real process."""
 
 import contextlib
+import functools
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -66,15 +66,25 @@ def until(probe, seconds=60, pause=0.05):
     return answer
 
 
+@functools.cache
+def _trust():
+    return httpx.create_ssl_context()
+
+
+def get(url, **options):
+    """For polling: `httpx.get` reads all of the system's certificates each time, even for HTTP."""
+    return httpx.get(url, **{"verify": _trust(), **options})
+
+
 def answers(url, **options):
     try:
-        return httpx.get(url, **options).is_success
+        return get(url, **options).is_success
     except httpx.TransportError:
         return False
 
 
-def signed_in(url, password):
-    browser = httpx.Client(base_url=url, follow_redirects=True, timeout=120)
+def signed_in(url, password, **options):
+    browser = httpx.Client(base_url=url, follow_redirects=True, timeout=120, **options)
     assert browser.get("/").url.path == "/login/"
     form = {
         "username": "admin",
@@ -88,6 +98,8 @@ def signed_in(url, password):
 class Cluster:
     """Use it in `with`: leaving ends every process that it started, instances too."""
 
+    empty_tables = None  # an `EmptyTables` for `up` to start from, which saves migrating
+
     def __init__(self, folder, *, berth=BERTH, database=None, **env):
         self.folder, self.berth = Path(folder), berth
         self.data = self.folder / "server"
@@ -95,7 +107,6 @@ class Cluster:
         self.url = f"http://127.0.0.1:{self.port}"
         self.processes = {}
         self.agent_folders = set()
-        self.empty_tables = None  # gives a SQLite file to start from, which saves migrating
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("BERTH_", "DJANGO_"))}
         self.env = inherited | {"BERTH_ADMIN_PASSWORD": PASSWORD, "BERTH_URL": self.url} | env
         # On this PostgreSQL server, if any, it gets a database of its own.
@@ -147,10 +158,9 @@ class Cluster:
 
     def up(self, *options, command="up"):
         name, port = "server", self.port
-        current_on_sqlite = self.berth == BERTH and not self.postgres
-        if self.empty_tables and current_on_sqlite and not self.data.exists():
-            self.data.mkdir(0o700)
-            shutil.copy(self.empty_tables(), self.data)
+        untouched = not (self.data.exists() or self.processes)
+        if self.empty_tables and self.berth == BERTH and untouched:
+            self.empty_tables.copy_to(self)
         server = self.spawn(
             name, self.berth, command, "--data", self.data, "--port", port, *options
         )
@@ -221,4 +231,4 @@ class Cluster:
     def versions(self, service="web"):
         """What each ready instance answers."""
         ready = [each for each in self.list("instances", service=service) if each["ready"]]
-        return [httpx.get(f"http://{each['address']}:{each['port']}/").text for each in ready]
+        return [get(f"http://{each['address']}:{each['port']}/").text for each in ready]

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.backing import Postgres, Redis
+from tests.backing import THROW_AWAY, Postgres, Redis
 from tests.balancer import put_behind_nginx
 from tests.processes import Cluster
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as postgres:
+    with Postgres(THROW_AWAY) as postgres:
         yield postgres
 
 
