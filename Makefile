@@ -2,7 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-PYTEST := PATH="$$PATH:$(CURDIR)/.uv/bin" $(BIN)/pytest -n 4
+PYTEST := PATH="$$PATH:$(CURDIR)/.uv/bin" $(BIN)/pytest
+# More than there are cores, since tests of real processes mostly wait.
+WORKERS ?= 6
+# With it, each worker rewrites every test's assertions, and each new process compiles its sources.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-postgres test-containers test-vm lint bench
 
@@ -10,22 +14,22 @@ run: $(READY)
 	exec $(BIN)/berth up --demo $(ARGS)
 
 test: $(READY)
-	$(PYTEST) --ignore=tests/containers $(ARGS)
+	$(PYTEST) -n $(WORKERS) --ignore=tests/containers $(ARGS)
 
 # The tests that touch a database, again, on a PostgreSQL that is started for them.
 test-postgres: $(READY)
-	$(BIN)/python -m tests.backing env $(PYTEST) -m database --ignore=tests/containers $(ARGS)
+	$(BIN)/python -m tests.backing env $(PYTEST) -n $(WORKERS) -m database --ignore=tests/containers $(ARGS)
 
 # Real Docker and podman, each in a network namespace of its own. Needs root.
 CONTAINERS ?= tests/containers
 test-containers: $(READY)
-	$(PYTEST) $(CONTAINERS) $(ARGS)
+	$(PYTEST) -n 4 $(CONTAINERS) $(ARGS)
 
 # Units, limits and reboots, in an emulated machine. Needs root, mmdebstrap and qemu-system-x86.
 # VM=tests/vm/test_main.py runs only the main scenario.
 VM ?= tests/vm
 test-vm: $(READY)
-	PATH="$$PATH:$(CURDIR)/.uv/bin" BERTH_TEST_VM=1 $(BIN)/pytest $(VM) $(ARGS)
+	BERTH_TEST_VM=1 $(PYTEST) $(VM) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
