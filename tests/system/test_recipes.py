@@ -56,7 +56,8 @@ def test_every_document_is_valid_and_every_link_leads_somewhere(page):
 def test_the_first_app_ends_up_behind_a_proxy(cluster):
     cluster.up().agents("vm")
     (cluster.folder / "examples").symlink_to(ROOT / "examples")
-    *_, deploying, configuring, _ = blocks(ROOT / "docs/first-app.md", "sh")
+    deploying, proxying = blocks(ROOT / "docs/first-app.md", "sh")[3:5]
+    configuring = proxying.partition("\ncp ")[0].replace("/etc/traefik/", "")  # with no systemd
 
     shell(cluster, deploying + configuring)
 

@@ -8,9 +8,8 @@ import pytest
 
 from tests.processes import free_port, until
 from tests.programs import need
-from tests.vm.machine import ROOT, Machine
+from tests.vm.machine import PYTHON, ROOT, Machine
 
-PYTHON = "/usr/bin/python3.11"  # Debian 12's, here as in the guest
 URL = "http://127.0.0.1:8000"  # inside the guest
 API = f'curl -fsS -H "Authorization: Bearer $(cat /var/lib/berth/admin.token)" {URL}/api/v1'
 
