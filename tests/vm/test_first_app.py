@@ -146,11 +146,10 @@ def test_a_second_host_joins_over_tls(machine, certificate, tmp_path):
         second.run(command_of_add_a_host(machine, certificate))
 
         until(lambda: ready(machine) == expected(("exporter", "machine-2")), 900, pause=5)
-        hosts = {each["name"]: each for each in listed(machine, "hosts")}
         for each in listed(machine, "instances"):
             if each["port"]:
                 assert second.run(f"curl -fsS http://{each['address']}:{each['port']}/")
-        assert all(each["reachable"] for each in hosts.values())
+        assert all(each["reachable"] for each in listed(machine, "hosts"))
 
 
 def command_of_add_a_host(machine, certificate):
