@@ -2,16 +2,34 @@
 
 A busy scheduler leaves out the passes that would only update a service's status: the one straight
 after a stop, and the one between an instance becoming ready and, within a second, available.
+It also rounds such times up to a tick, so that many passes share a transaction.
 """
 
+from collections.abc import Collection
+
+from placement.engine.rollout.states import Phase
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Action, Decision
-from placement.models import Service
+from placement.models import Rollout, Service
+from placement.store import urgency
+from placement.store.queries import Rows
 from placement.store.writing import Write
 
 # Seconds until the pass after a start. The agent's report usually brings it sooner.
 REPORT_EXPECTED, REPORT_EXPECTED_WHEN_BUSY = 1.0, 5.0
 LONGEST_READY_DELAY = 1.0
+
+
+_progressing = Rows(
+    lambda: Rollout.objects.filter(state=Phase.PROGRESSING).order_by("-id")[: urgency.FEW + 1], "id"
+)
+
+
+def is_busy(services: Collection[Service]) -> bool:
+    """Whether more than a few services are changing. These are having their passes."""
+    if len(services) > urgency.FEW:
+        return True
+    return any(each.ready_delay for each in services) and len(_progressing()) > urgency.FEW
 
 
 def set_due(
@@ -28,7 +46,8 @@ def set_due(
         write.mark_due([service.id])
     is_bulk = busy and not service.head_start and step.state == "progressing"
     expected = REPORT_EXPECTED_WHEN_BUSY if is_bulk else REPORT_EXPECTED
-    times = [*times, step.due_at, write.now + expected if step.actions else None]
+    next_step = urgency.next_tick(step.due_at) if is_bulk and step.due_at else step.due_at
+    times = [*times, next_step, write.now + expected if step.actions else None]
     service.due_at = min((time for time in times if time is not None), default=None)
     write.update(service, "due_at")
     min_ready = fleet.service(service.key).rollout.min_ready

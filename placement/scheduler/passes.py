@@ -28,7 +28,7 @@ from placement.scheduler.app_releases import Memberships
 from placement.scheduler.proposals import CheckedSequence, Proposal, propose
 from placement.scheduler.routing import Routing
 from placement.scheduler.supervision import RolloutSupervisor
-from placement.store import cache, urgency
+from placement.store import cache
 from placement.store.blocked import blocked_services, helped_by
 from placement.store.queries import Objects, Rows, Update
 from placement.store.rollouts import latest_rollouts
@@ -112,6 +112,7 @@ def _commit(write: Write, cached: cache.Cache, passes: Passes, failing: set[int]
         write, cached, {each.service: step.actions for each, step in passes if step.actions}
     )
     watched = [(each.rollout, step) for each, step in passes if each.rollout.under_way]
+    busy = pacing.is_busy([each.service for each, _ in passes])
     restarted = status.restarted_instances(failing)
     for supervisor, step in passes:
         service = supervisor.service
@@ -128,7 +129,7 @@ def _commit(write: Write, cached: cache.Cache, passes: Passes, failing: set[int]
             write, cached, service, step, restarted[service.id]
         )
         times = [supervisor.due_at, loop_ends, host_returns]
-        pacing.set_due(write, cached.fleet, service, step, times, busy=len(passes) > urgency.FEW)
+        pacing.set_due(write, cached.fleet, service, step, times, busy=busy)
     frames.record(write, watched)
     if proven := [supervisor.service.id for supervisor, _ in passes if supervisor.proved]:
         _mark_good(proven)

@@ -1,7 +1,6 @@
 """Works through the services that are due. The database is the queue."""
 
 import logging
-import threading
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,13 +18,13 @@ from placement.scheduler.passes import TOGETHER, run_passes
 from placement.scheduler.status import save_failed_pass
 from placement.store import urgency
 from placement.store.cache import fleet_now
+from placement.store.notify import passes_wanted, scheduling
 from placement.store.queries import Rows, earliest
 from placement.store.turns import background, foreground, give_way
 
 RETRY = 10.0  # seconds after a pass that raised
 
 log = logging.getLogger(__name__)
-_notified, _working = threading.Event(), threading.Lock()
 
 
 class Due(NamedTuple):
@@ -54,14 +53,14 @@ def run_due() -> bool:
     Says whether this one made any pass.
     """
     worked = False
-    _notified.set()
-    while _notified.is_set() and _working.acquire(blocking=False):
+    passes_wanted.set()
+    while passes_wanted.is_set() and scheduling.acquire(blocking=False):
         try:
-            _notified.clear()
+            passes_wanted.clear()
             while _run_some() | jobs.run_some():
                 worked = True
         finally:
-            _working.release()
+            scheduling.release()
     return worked
 
 

@@ -20,6 +20,8 @@ listeners: list[Callable[[], object]] = []  # in this process, for changed order
 own_tasks: dict[str, Callable[..., object]] = {}
 receiving = False  # whether this process takes messages from the broker
 next_commit = threading.Event()  # of this process. It is set once, and then replaced
+# The thread that makes this process's passes holds the lock, and goes on while the event is set.
+scheduling, passes_wanted = threading.Lock(), threading.Event()
 
 _sender = Background("sender", threads=1)
 
@@ -31,7 +33,9 @@ def notify_waiters() -> None:
 
 
 def notify_scheduler() -> None:
-    send_task("placement.schedule")
+    passes_wanted.set()
+    if settings.BROKER_URL or not scheduling.locked():  # else the only worker needs no message
+        send_task("placement.schedule")
 
 
 def notify_host_rollouts() -> None:

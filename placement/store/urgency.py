@@ -5,11 +5,17 @@ before bulk work, and yet no stream of it can keep bulk work waiting for ever. T
 until the service has settled.
 """
 
+import math
 import threading
 
 REPAIR = 30  # seconds: it has lost an instance, or its rollout is going back
 REQUEST = 60  # someone has asked for a change of a few services, such as a scale or an abort
 FEW = 10
+TICK = 0.25  # seconds
 
 # Tells the scheduler of this process to commit the steps that it has, and look at the queue again.
 requested = threading.Event()
+
+
+def next_tick(time: float) -> float:
+    return math.ceil(time / TICK) * TICK

@@ -73,8 +73,9 @@ def _mark_due(ids: Any, version: Any, now: Any, head_start: Any) -> Any:
 
 
 @Update
-def _mark_due_when_available(ids: Any, version: Any, now: Any) -> Any:
-    soon = now + models.F("ready_delay")
+def _mark_due_when_available(ids: Any, version: Any, now: Any, tick: Any) -> Any:
+    delayed = models.When(ready_delay__gt=0, then=tick + models.F("ready_delay"))
+    soon = models.Case(delayed, default=now)
     return Service.objects.filter(id__in=ids), {
         "due_at": Least(Coalesce("due_at", soon), soon),
         "touched": version,
@@ -216,7 +217,7 @@ class Write:
 
     def _queue_passes(self) -> None:
         if later := self._with_ready - self._due:
-            _mark_due_when_available(later, self.version, self.now)
+            _mark_due_when_available(later, self.version, self.now, urgency.next_tick(self.now))
         by_client = self.actor.user or self.actor.token
         if by_client and 0 < len(self._due) <= urgency.FEW:
             _mark_due(self._due, self.version, self.now, urgency.REQUEST)

@@ -38,7 +38,16 @@ def waits_for_incomplete_needs(model):
     waits = state.rollouts[model.service.id].waiting_for in ("needs", "needs_held")
     needed = (ServiceModel(state, each, model.now) for each in state.needed_by(model.service))
     # A per_host service that no host accepts has all that it asks for, and serves nobody.
-    return waits and not all(is_complete(each) and each.instances for each in needed)
+    lacks = not all(is_complete(each) and each.instances for each in needed)
+    return waits and (lacks or _waits_for_a_blocked_rollback(model))
+
+
+def _waits_for_a_blocked_rollback(model):
+    """A release goes back in the reverse order, so those that need the service go first."""
+    state = model.state
+    users = (each for each in state.services.values() if model.service in state.needed_by(each))
+    blocked = any(state.rollouts[each.id].state == "blocked" for each in users)
+    return blocked and "to roll back first" in state.rollouts[model.service.id].message
 
 
 def data_is_out_of_reach(model):
