@@ -21,7 +21,7 @@ REPLACED_TOGETHER = (
     set(BUDGET_FIELDS),
 )
 COMMAND_LINE = {"entrypoint", "command"}
-CHECK_TARGET = {"http", "tcp", "command", "tls"}
+CHECK_TARGET = {"http", "tcp", "grpc", "grpc_service", "command", "tls"}
 FREEZE_TIMES = {"start", "end", "weekly"}
 # Lists that a file adds to, with the fields that tell one of their mappings from another.
 ADDED_TO: dict[str, tuple[str, ...]] = {
@@ -338,7 +338,7 @@ def _named_port(old: Any, new: Any) -> Any:
 
 
 def _check(old: Plain, new: Plain) -> Plain:
-    unusable = ("headers", "mode") if "command" in new else ("headers",) if "tcp" in new else ()
+    unusable = ("headers", "mode") if "command" in new else () if "http" in new else ("headers",)
     old = _without(old, *unusable)
     return _with_fields(old, new, CHECK_TARGET) | _entries_of_both(old, new, "headers")
 

@@ -75,6 +75,10 @@ def test_ansibles_members_join_those_that_a_group_has():
     assert merged(documents, store_of(*result)) == result
 
 
+def checked(**health):
+    return web(count=1, run={"image": "a:1", "port": 80, "health": health})
+
+
 GATED = {"to": 1, "gates": [{"http": "http://localhost/ok"}]}
 CASES = {
     "what the file cannot say stays": (
@@ -85,6 +89,16 @@ CASES = {
             expose={"host": "a"},
             run={"image": "a:2", "port": 80, "env": {"A": "1", "B": "2"}},
         ),
+    ),
+    "a gRPC check replaces one of HTTP, and keeps its timing": (
+        checked(http="/", headers={"A": "1"}, interval="3s"),
+        checked(grpc=True),
+        checked(grpc=True, interval="3s"),
+    ),
+    "a check of HTTP replaces one of gRPC": (
+        checked(grpc=True, grpc_service="a"),
+        checked(http="/"),
+        checked(http="/"),
     ),
     "a new way to choose hosts replaces the old": (
         web(count=1, placement={"hosts": ["a"], "avoid": ["db"]}),
