@@ -50,7 +50,9 @@ def take_member_back(write: Write, fleet: Fleet, member: ReleaseMember, rollout:
     service, release = rollout.service, member.release
     cause = rolled_back_with(release.id, release.app, release.cause)
     last_good_was_before = member.from_revision == service.last_good
-    if rollout.under_way and last_good_was_before and rollout.kind == Rollout.Kind.DEPLOY:
+    # A first deploy has nothing to go back to, even once it has been restarted.
+    is_its_deploy = rollout.kind == Rollout.Kind.DEPLOY or member.from_revision is None
+    if rollout.under_way and last_good_was_before and is_its_deploy:
         give_up(write, fleet, rollout, cause)
         return
     old = service.revisions.get(number=member.from_revision or 0).value()

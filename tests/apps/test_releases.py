@@ -353,3 +353,18 @@ def test_old_releases_are_forgotten(berth, monkeypatch):
     pruning.prune()
 
     assert models.AppRelease.objects.count() == 2
+
+
+def test_a_first_deploy_that_is_restarted_while_its_release_goes_back_is_not_started(berth):
+    berth.join("a")
+    berth.deploy(db())
+    berth.deploy(db("hang"), web())
+    berth.agents["a"].silent = True  # so that db is not back yet
+    rollouts.abort(actor=BERTH, key=Key("default", "db"))
+    berth.settle()
+
+    rollouts.restart(actor=BERTH, key=WEB)
+    berth.settle()
+
+    assert (berth.rollout().kind, berth.rollout().state) == ("restart", "failed")
+    assert berth.rollout().message.startswith("It was not started. Release")

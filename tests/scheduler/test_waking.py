@@ -178,3 +178,17 @@ def test_decisions_grow_and_shrink_with_the_hosts(berth):
 
     berth.deploy(waved("new", selector="absent"), yes=True)
     assert listed() == [("web-decision-1", "", 0)]
+
+
+def test_freed_room_wakes_a_move_that_also_waits_for_an_instance_that_hangs(berth):
+    one_core = {"resources": {"cpu": 1}}
+    berth.join("a", capacity={"cpu": 2_000})
+    berth.deploy(service(count=2, version="hang", rollout={"max_surge": 2}, **one_core))
+    berth.join("b", "c", capacity={"cpu": 1_000})
+    berth.deploy(service("other", count=1, placement={"hosts": ["c"]}, **one_core))
+    berth.deploy(host("a", state="draining"), yes=True)
+    assert berth.hosts() == ["a", "b"]
+
+    berth.deploy(delete=[Ref("Service", "default", "other")], yes=True)
+
+    assert berth.hosts() == ["b", "c"]

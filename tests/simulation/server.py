@@ -1,5 +1,6 @@
 """The real operations and scheduler, in processes that crash, lose messages and differ in time."""
 
+import threading
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
@@ -104,6 +105,8 @@ class Server:
             # Concurrent writes stand for other processes, but begin while this thread holds it.
             "placement.store.writing._background_turn": nullcontext(),
             "placement.store.notify.send_task": self._notify,
+            # Its processes would have a lock each, so none would see that another is scheduling.
+            "placement.store.notify.scheduling": threading.Lock(),
             "placement.store.notify.notify_agents": lambda: self._notify("orders"),
             "placement.outbound.outbound_http.call": self._call_gate,
             "placement.scheduler.jobs._try": jobs._work,  # so that no error is only logged

@@ -65,6 +65,7 @@ class _Summary:
             wants_room=bool(
                 self.counts.unplaced
                 or status.state == "blocked"
+                or builder.obstacle  # also while it waits for an instance that may never be ready
                 or builder.behind
                 or builder.awaits_surge
                 or builder.blocked_restart
