@@ -91,7 +91,11 @@ _agents = Rows(
     *StoredFacts._fields,
 )
 _steady = Rows(
-    lambda hosts: Instance.objects.filter(STEADY, host_id__in=hosts), "host_id", "id", *AS_TOLD
+    lambda hosts: Instance.objects.filter(STEADY, host_id__in=hosts),
+    "id",
+    "host_id",
+    "name",
+    *AS_TOLD,
 )
 _instances = Rows(
     lambda hosts, but: Instance.objects.filter(host_id__in=hosts).exclude(id__in=but),
@@ -339,14 +343,14 @@ def _news(
 ) -> tuple[dict[int, list[InstanceReport]], list[int]]:
     """A report lists every instance of its host, and usually one has changed. This gives those
     that may have, by the host's id, and the ids of the others."""
-    steady = {(row[0], row[2]): row for row in _steady([agent.host_id for agent in agents])}
+    steady = {(row[1], row[2], row[3]): row for row in _steady([agent.host_id for agent in agents])}
     news: dict[int, list[InstanceReport]] = defaultdict(list)
     unchanged = []
     for agent in agents:
         for told in reports[agent.id].instances:
-            row = steady.get((agent.host_id, told.start))
-            if row and tuple(row[2:]) == _as_told(told) and not (told.answer or told.log):
-                unchanged.append(row[1])
+            row = steady.get((agent.host_id, told.instance.partition("/")[2], told.start))
+            if row and tuple(row[3:]) == _as_told(told) and not (told.answer or told.log):
+                unchanged.append(row[0])
             else:
                 news[agent.host_id].append(told)
     return news, unchanged

@@ -65,7 +65,8 @@ def unruled(ids, administrator):
 
 def turned_away(answer, path):
     to_sign_in = "/login/?next=" in answer.headers.get("Location", "")
-    told_on_the_form = path in ("/apply/", "/import/") and b"This needs the role" in answer.content
+    refusals = {"/apply/": b"This needs the role", "/import/": b"which you may not operate"}
+    told_on_the_form = path in refusals and refusals[path] in answer.content
     return answer.status_code in (401, 403, 404) or to_sign_in or told_on_the_form
 
 
