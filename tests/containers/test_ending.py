@@ -2,6 +2,7 @@
 
 import pytest
 
+from placement.agent.runtimes.containers.runtime import refusal_in
 from tests.agent.harness import eventually, revision
 from tests.containers import images
 from tests.containers.helpers import PATIENCE, WEB, stop
@@ -59,6 +60,20 @@ def test_a_refusal_of_dockers_is_shown_without_its_usage_hint(server, engines, s
     server.run(revision(image=site, user="4294967296"))
 
     assert "uids and gids must be in range" in server.failed()["message"]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "",
+        "See 'docker run --help'.\n",
+        "\nRun 'docker run --help' for more information\n",
+        'time="2027-01-01T00:00:00Z" level=error '
+        'msg="error waiting for container: context canceled"\n',
+    ],
+)
+def test_what_docker_prints_after_its_refusal_does_not_hide_it(after):
+    assert refusal_in(f"Pulling.\ndocker: No such user.\n{after}") == "docker: No such user."
 
 
 def test_a_paused_container_is_stopped(server, engine, agent, site):

@@ -42,7 +42,14 @@ from .volumes import kept_paths, listed_paths, prepare_volumes
 
 ASK_EVERY = 1.0  # while no client is attached
 LAST_OUTPUT = 5.0  # seconds for the client to copy it, once the container has exited
-_USAGE_HINT = re.compile(r"\s*(See|Run) '\w+ run --help'.*\Z")  # follows Docker's error message
+# Docker follows its error with a hint on usage, and at times with a line about its own wait.
+_AFTER_ERROR = re.compile(r"(See|Run) '\w+ run --help'|.*error waiting for container: context can")
+
+
+def refusal_in(output: str) -> str:
+    """The line in which the engine's client says why it started no container."""
+    lines = [line for line in output.splitlines() if line.strip() and not _AFTER_ERROR.match(line)]
+    return lines[-1].strip() if lines else ""
 
 
 class Container(Runtime):
@@ -139,7 +146,7 @@ class Container(Runtime):
         state = await self._find()
         if not state or state["Status"] in ("created", "configured", "initialized"):
             self.image = None  # someone may have removed it, so the next start looks again
-            said = _USAGE_HINT.sub("", space.log.output().strip()).rpartition("\n")[2]
+            said = refusal_in(space.log.output())
             raise Failure(f"The container did not start: {said[-500:]}", self.process.status)
 
     async def wait(self) -> Failure:
