@@ -5,6 +5,7 @@ from placement.errors import Conflict
 from placement.models import Instance
 from placement.operations import hosts
 from placement.operations.instances import restart_instance
+from placement.spec.fields import Ref
 from tests.harness import service
 
 ONE_EACH = {"placement": {"max_per_host": 1}}
@@ -131,3 +132,17 @@ def test_a_restart_that_must_wait_does_not_hide_that_a_rollout_is_blocked(berth)
     berth.settle()
 
     assert (berth.rollout().state, "cannot surge" in berth.rollout().message) == ("blocked", True)
+
+
+def test_a_stateful_instance_gets_no_successor_in_the_place_of_a_missing_one(berth):
+    berth.join("a", "b")
+    berth.deploy(service(count=2, stateful=True, **ONE_EACH))
+    berth.deploy(delete=[Ref("Host", "", "b")], yes=True)
+    berth.join("c")
+    before = starts(berth)
+
+    restart("web-1")
+    berth.settle()
+
+    assert starts(berth) == before
+    assert list(before) == ["web-1"]

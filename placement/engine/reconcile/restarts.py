@@ -25,17 +25,20 @@ def restart(builder: StepBuilder) -> None:
     if builder.actions or not count(asked) or count(unsettled) or builder.size > builder.ceiling:
         return
     row = sets.stop_order(asked, 1)
-    if builder.headroom and _start_successor(builder, row):
+    # A stateful service has headroom while an instance is missing, but a successor has no data.
+    may_add = builder.headroom and not sets.stateful
+    if may_add and _start_successor(builder, row):
         return
-    if builder.headroom and wait_for_room(builder, int(table.revision[row][0]), asked):
+    if may_add and wait_for_room(builder, int(table.revision[row][0]), asked):
         return
     if not (builder.budget.given or builder.budget.unavailable):
         builder.budget = builder.budget.without_room_to_surge()
         _restart_in_place(builder, asked)
     if not builder.actions:
+        advice = "Raise" if sets.stateful else "Make room for one more, raise"
         builder.blocked_restart = (
             f"{table.names_of(row)[0]} cannot restart: fewer than {builder.floor:,} would be "
-            "available. Make room for one more, raise max_unavailable, or cancel the restart."
+            f"available. {advice} max_unavailable, or cancel the restart."
         )
 
 
