@@ -12,10 +12,13 @@ def check_old_secrets_do_not_return_quietly(commit: Commit):
         service = after.services[row.service_id]
         says_so = service.status.get("conditions", {}).get("OldSecret", {}).get("status")
         # Until a new value has passed its steps, repair and scaling start the last good revision.
-        on_trial = is_paced(after.rollouts[service.id]) and row.revision == service.last_good
+        # Without one, they start the newest that still runs.
+        older = {each.revision for each in commit.before.of(service)} - {service.revision}
+        old = service.last_good or max(older, default=None)
+        on_trial = is_paced(after.rollouts[service.id]) and row.revision == old
         for name, number in after.revisions[service.id, row.revision].secrets.items():
-            older = number < commit.monitor.newest_secrets[service.id, name]
-            require(not older or says_so or on_trial, f"{row.name} starts with an old {name}.")
+            stale = number < commit.monitor.newest_secrets[service.id, name]
+            require(not stale or says_so or on_trial, f"{row.name} starts with an old {name}.")
 
 
 def check_pinned_secrets_exist(commit: Commit):
