@@ -114,11 +114,8 @@ def take_reports(reports: Mapping[int, Report]) -> None:
             intake.take({agent_id: reports[agent_id] for agent_id in ids})
         intake.finish()
         if fleet:
-            write.mark_due(
-                served_by(fleet, intake.hosts_with_more_room, waiting)
-                if intake.hosts_with_more_room
-                else ()
-            )
+            if intake.hosts_with_more_room:
+                write.mark_due(served_by(fleet, intake.hosts_with_more_room, waiting))
             write.mark_due(helped_by(fleet, intake.release_room(fleet), waiting))
 
 

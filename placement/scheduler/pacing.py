@@ -50,7 +50,7 @@ def set_due(
     times = [*times, next_step, write.now + expected if step.actions else None]
     service.due_at = min((time for time in times if time is not None), default=None)
     write.update(service, "due_at")
-    min_ready = fleet.service(service.key).rollout.min_ready
+    min_ready = fleet.service(service.key).min_ready
     if (delay := min(min_ready, LONGEST_READY_DELAY) if is_bulk else 0.0) != service.ready_delay:
         service.ready_delay = delay
         write.update(service, "ready_delay")
