@@ -42,6 +42,16 @@ def test_a_plan_gives_freed_room_to_the_service_whose_turn_is_first(scenario, ot
     assert not scenario.time.excuses
 
 
+def test_room_that_a_tied_service_frees_also_goes_to_the_first_in_turn(scenario):
+    scenario.join([({}, 3)])
+    api = service("api", count=1, cpu=2, placement={"beside": ["web"]})
+    waiting = service("mail", per_host=1, cpu=2), service("search", count=1, cpu=2)
+    apply(scenario, service("web", count=1), api, *waiting)
+
+    assert apply(scenario, api | {"count": 0}) == ["remove api-1 a", "add mail-1 a"]
+    assert not scenario.time.excuses
+
+
 def test_a_plan_replaces_first_what_has_not_been_ready_for_min_ready(scenario):
     [agent] = scenario.join([({}, 4)])
     agent.machine.active_share = 0

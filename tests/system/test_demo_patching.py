@@ -34,5 +34,6 @@ def test_the_demo_patches_its_hosts_while_its_sites_keep_answering(cluster, tmp_
     assert sorted((tmp_path / "patched").read_text().split()) == sorted(HOSTS)
     assert {name: min(*each.counts, FLOORS[name]) for name, each in watchers.items()} == FLOORS
     assert all(len(each.counts) > len(HOSTS) for each in watchers.values())
-    assert cluster.rollout("checkout")["state"] == "waiting"
+    # Instances that came back with the last host are not available for a moment yet.
+    until(lambda: cluster.rollout("checkout")["waiting_for"] == "approval", 60, 0.3)
     assert {host["state"] for host in cluster.list("hosts")} == {"active"}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
+from placement.engine.arrays import NO_ROWS, Ints
 from placement.engine.placing.hardest_first import hardest_first, partners_first
 from placement.engine.reconcile.effects import apply, settle
 from placement.engine.reconcile.step_builder import StepBuilder
@@ -91,8 +92,11 @@ class Forecast:
         """Returns the services that take part in the next one."""
         self._evicted: set[Key] = set()
         self._freeing: dict[Key, list[Action]] = {}
+        self._exiting: dict[Key, tuple[Ints, Ints, Ints]] = {}
         self._steps_before_round = self._steps
         moving = [key for key in due if self._step(key, last=key == due[-1])]
+        for key, columns in self._exiting.items():
+            self.fleet.reserve(self.fleet.service(key), *columns, -1)
         for key, actions in self._freeing.items():
             apply(self.fleet, key, actions, self.fleet.service(key).facts.position, self.now)
         for key in sorted(self._evicted - {*moving}):
@@ -129,8 +133,10 @@ class Forecast:
             settle(fleet, key, now)
         sets, actions = builder.sets, builder.actions
         tied = fleet.is_tied(key) or fleet.budgets_of(key)
-        # The scheduler commits a tied service's step before it looks at the next service.
-        if actions and not (last or tied):
+        if actions and not last and tied:
+            # The scheduler commits such a service's step before it looks at the next service.
+            self._keep_room_of_exiting(builder)
+        elif actions and not last:
             actions = self._put_off_freeing(builder)
         apply(fleet, key, actions, builder.progress.position, now)
         if wait := builder.shared.wait:
@@ -165,6 +171,14 @@ class Forecast:
         if freeing := [action for action in builder.actions if action.action in verbs]:
             self._freeing[service.key] = freeing
         return [action for action in builder.actions if action.action not in verbs]
+
+    def _keep_room_of_exiting(self, builder: StepBuilder) -> None:
+        """The instances that it removes are gone at once, but hold their room to the round's end."""
+        if len(rows := builder.touched.get("remove", NO_ROWS)):
+            table = builder.sets.table
+            columns = table.host[rows], table.revision[rows], table.previous[rows]
+            self.fleet.reserve(builder.service, *columns, +1)
+            self._exiting[builder.service.key] = columns
 
     def _too_long(self, builder: StepBuilder) -> bool:
         """Judged by the work that is left, so that a hopeless forecast ends early."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from placement.engine.arrays import Mask, count, mask_of, rank_within, rows_of
 from placement.engine.placing.eligibility import HALTS, UNREACHABLE
+from placement.engine.reconcile.instance_sets import InstanceSets
 from placement.engine.reconcile.step_builder import StepBuilder
 from placement.engine.state.allocated import growth
 from placement.engine.state.fleet import StoredService
@@ -62,21 +63,35 @@ def halt(builder: StepBuilder) -> None:
     asked = sets.on_host_that(HALTS)
     if not count(asked):
         return
-    asked &= table.goal == RUN
+    running = table.goal == RUN
+    asked &= running
     allowed, floor = halt_limits(builder)
     hosts = sets.fleet.hosts
     for host in hosts.sorted_slots(mask_of(table.host[asked], len(hosts))).tolist():
         here = asked & (table.host == host)
         serving = count(here & sets.available)
-        if serving and builder.available - serving < floor:
+        lost = serving or (_last_to_recover(sets, host, running) if floor > 0 else 0)
+        if lost and builder.available - lost < floor:
             name = hosts.names[host]
-            if serving <= allowed:
+            if lost <= allowed:
                 until = "until other instances are available again"
                 builder.behind = f"{name} waits its turn to stop, {until}."
                 return
             builder.block(
-                f"Stopping {name} would take {counted(serving, 'instance')} out of service, and "
+                f"Stopping {name} would take {counted(lost, 'instance')} out of service, and "
                 f"the budget allows {allowed}. Drain the host instead, or raise max_unavailable."
             )
         elif not np.any(here & sets.refusing) and builder.shared.allows_halt(host, serving):
             builder.take_out("halt", rows_of(here), "maintenance")
+            running &= ~here
+
+
+def _last_to_recover(sets: InstanceSets, host: int, running: Mask) -> int:
+    """How many unavailable instances on this host are all that the service has left.
+
+    Their agent would restart them. Stopping them instead would turn a crash into an outage that
+    lasts until a person activates the host. A host rollout brings its hosts back by itself.
+    """
+    if not sets.service.facts.last_good or sets.fleet.hosts.patching[host]:
+        return 0
+    return 0 if count(running & (sets.table.host != host)) else count(running & ~sets.without_data)

@@ -322,6 +322,22 @@ def test_a_stop_that_the_budget_can_never_afford_is_blocked():
     assert "would take 2 instances out of service, and the budget allows 1" in end.message
 
 
+@pytest.mark.parametrize(
+    ("instances", "rollout", "halted"), [("a", budget(1, 0), []), ("a b", {}, ["web-1"])]
+)
+def test_a_crash_does_not_let_maintenance_stop_the_last_instance(instances, rollout, halted):
+    world = running(hosts("a b"), instances, rollout=rollout)
+    for name in "ab":
+        world.edit_host(name, "maintenance", halt=True)
+    before = world.run()
+    world.edit(f"web-{len(halted) + 1}", ready_at=None)
+
+    after = world.schedule()
+
+    assert (after.actions, after.message) == ([], before.message)
+    assert [action.instance for action in world.actions] == halted
+
+
 def test_a_deleted_service_stops_everything_and_returns_as_a_new_one():
     world = running([host("a"), host("b", reachable=False)], "a b", rollout=CANARY)
     world.apply(deletions=[Ref("Service", "default", "web")])

@@ -1,5 +1,6 @@
 """What must hold of each step that the scheduler takes for a service."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from tests.model.budget import share
@@ -93,11 +94,15 @@ def check_hosts_accept_what_is_added(step: Pass):
 
 def check_growth_keeps_the_spread(step: Pass):
     """Whatever the skew, an instance may stay in the domain of the one that it takes over from,
-    and a stateful one returns to its data."""
-    after, hosts = step.after, step.after.state.hosts
+    and a stateful one returns to its data. Until it has, it may keep its place there."""
+    after, state = step.after, step.after.state
     if after.spread and step.added and not step.removed:
+        stopped = (each for each in state.own_data.values() if each.instance not in state.instances)
+        homes = (state.host_named(e.host) for e in stopped if e.service == after.service.name)
+        places = Counter(after.domain(host) for host in homes if host)
+        least = min(number + places[domain] for domain, number in after.domains.items())
         for row in step.added:
-            skew = after.domains[after.domain(hosts[row.host_id])] - min(after.domains.values())
+            skew = after.domains[after.domain(state.hosts[row.host_id])] - least
             bound = row.retires or row.name in step.before.state.own_data
             require(bound or skew <= after.max_skew, f"{row.name} makes the skew {skew}.")
 
