@@ -173,7 +173,7 @@ class Forecast:
         return [action for action in builder.actions if action.action not in verbs]
 
     def _keep_room_of_exiting(self, builder: StepBuilder) -> None:
-        """The instances that it removes are gone at once, but hold their room to the round's end."""
+        """Those that it removes are gone at once, but hold their room until the round ends."""
         if len(rows := builder.touched.get("remove", NO_ROWS)):
             table = builder.sets.table
             columns = table.host[rows], table.revision[rows], table.previous[rows]
