@@ -3,8 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from django.db.models import F, QuerySet, Value
-from django.db.models.functions import Coalesce, NullIf
+from django.db.models import F, QuerySet
 from pydantic import Field
 from rest_framework.decorators import action
 from rest_framework.response import Response
@@ -23,6 +22,7 @@ from placement.models import Instance
 from placement.operations import moves
 from placement.operations.instances import restart_instance, restart_message
 from placement.spec.fields import HostName, Line
+from placement.store.addresses import INSTANCE_ADDRESS
 
 
 class InstanceFilters(OfServices):
@@ -137,7 +137,7 @@ def instances(actor: Actor) -> QuerySet[Any]:
             project=F(PROJECT),
             service_name=F("service__name"),
             host_name=F("host__name"),
-            address=Coalesce(*(NullIf(f"host__{at}address", Value("")) for at in ("", "agent__"))),
+            address=INSTANCE_ADDRESS,
         )
         .values()
     )

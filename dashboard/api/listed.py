@@ -3,19 +3,18 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Value
-from django.db.models.functions import Coalesce, NullIf
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 from placement.engine.state.values import Key
 from placement.models import Instance, Service
 from placement.operations.restoring import ready_strays
 from placement.spec.fields import url_host
 from placement.store import bulk
+from placement.store.addresses import INSTANCE_ADDRESS
 from placement.store.cache import one_state
 
-ADDRESS = Coalesce(
-    NullIf("host__address", Value("")), NullIf("host__agent__address", Value("")), "host__name"
-)
+ADDRESS = Coalesce(INSTANCE_ADDRESS, "host__name")
 
 
 class Target(NamedTuple):

@@ -71,7 +71,9 @@ WORDING: dict[str, dict[str, Any]] = {
         control=Settings, fields=_settings("Name", "Value", Text), item="header"
     ),
     # Hosts and groups
-    "Host.address": wording(help="Empty: the one that its agent reports."),
+    "Host.address": wording(
+        help="Where others reach it, as behind NAT. Empty: the one that its agent reports."
+    ),
     "Host.group": wording(
         "Home group", example="None", control=Choice, offers="HostGroup", help=""
     ),

@@ -59,7 +59,7 @@ def sorted_items(mapping: dict[str, int]) -> list[tuple[str, int]]:
 @register.filter
 def endpoint(instance: Instance) -> str:
     """Where a ready instance listens, or nothing."""
-    address = instance.host.known_address
+    address = instance.host.address or instance.former_address or instance.host.known_address
     if not (instance.ready and instance.port and address):
         return ""
     return f"{url_host(address)}:{instance.port}"

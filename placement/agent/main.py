@@ -115,6 +115,7 @@ async def _run(folder: Folder, arguments: argparse.Namespace) -> None:
         if not identity.address_was_given and local_address != context.address:
             identity.address = context.address = local_address
             context.probe_targets = addresses.probe_targets(local_address)
+            machine.note_addresses()  # for the very report that has the new address
             try_to_save(folder, identity)
         return {"address": context.address, "capacity": capacity, **about}
 

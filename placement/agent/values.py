@@ -45,6 +45,7 @@ class Attempt:
     state: str = "starting"
     port: int | None = None
     ports: dict[str, int] = field(default_factory=dict)  # the named ones
+    former_address: str = ""  # where it listens, if that is no longer the host's address
     active: bool = False
     failures: int = 0
     message: str = ""

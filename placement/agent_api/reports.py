@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import Q
 
 from placement.access.actors import Actor
+from placement.agent_api.address_changes import AddressChange, restart_instances
 from placement.agent_api.data_reports import take_data_reports
 from placement.agent_api.digests import take_digests
 from placement.agent_api.host_facts import StoredFacts
@@ -33,7 +34,7 @@ STEADY = Q(
 )
 AS_TOLD = (
     *("start", "state", "active", "port", "ports", "failures", "message"),
-    *("list_version", "reload_failed"),
+    *("list_version", "reload_failed", "former_address"),
 )
 _as_told = attrgetter(*AS_TOLD)
 
@@ -67,6 +68,7 @@ class ReportedColumns(NamedTuple):
     list_version: int | None
     reload_failed: bool
     started_at: float | None
+    former_address: str
 
 
 class Row(NamedTuple):
@@ -127,6 +129,7 @@ class _Intake:
         self.replaced: dict[Key, list[Row]] = defaultdict(list)  # their old processes have exited
         # Hosts that gained room in another way: a task ended, or the agent's facts changed.
         self.hosts_with_more_room: set[str] = set()
+        self.address_changes: list[AddressChange] = []
         self.upgraded = False  # some agent supports other features than before
         self.answers: dict[str, tuple[Row, Answer]] = {}
 
@@ -174,6 +177,9 @@ class _Intake:
             used = Q(service__stateful=True) | Q(service__instance_list__isnull=False)
             there = Instance.objects.filter(used, host_id=agent.host_id)
             self.write.mark_due(there.values_list("service_id", flat=True))
+            if old := agent.facts.address:
+                change = AddressChange(agent.host_id, agent.host__name, old, facts.address)
+                self.address_changes.append(change)
         # The order to stop strays covers only those that the person saw.
         stopping_strays = agent.evicting and bool(strays) and strays.keys() <= agent.strays.keys()
         if agent.evicting and not stopping_strays:
@@ -192,7 +198,8 @@ class _Intake:
             if row and row.seen.start == told.start:
                 self._take_instance(rows.pop(told.instance), told)
             elif told.state != "gone" and (not row or restored):
-                strays[told.instance] = [told.start, told.state, told.port]
+                former = [told.former_address] if told.former_address else []
+                strays[told.instance] = [told.start, told.state, told.port, *former]
         for row in rows.values():  # not reported, so not running
             if row.seen.start and row.goal == "run" and row.seen.state != "pending":
                 self._update(row, row.seen._replace(state="pending", ready_at=None))
@@ -292,6 +299,8 @@ class _Intake:
         if self.upgraded:  # a release command may have been waiting for such an agent
             self.write.mark_due(bulk.column(Service.objects.filter(held=True), "id"))
         bulk.update(Instance, [*ReportedColumns._fields, "version"], self.updates)
+        for change in self.address_changes:
+            restart_instances(self.write, change)
         self._take_answers()
         for ids in bulk.chunks(row.id for rows in self.gone.values() for row in rows):
             instances = Instance.objects.filter(id__in=ids)
@@ -325,6 +334,7 @@ def _seen(row: Row, told: InstanceReport, now: float) -> ReportedColumns:
         list_version=told.list_version,
         reload_failed=told.reload_failed,
         started_at=row.seen.started_at or (now if told.state in LAUNCHED else None),
+        former_address=told.former_address,
     )
 
 

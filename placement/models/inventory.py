@@ -149,7 +149,8 @@ class Agent(models.Model):
     declared_lost = models.BooleanField(default=False)  # by an administrator
 
     orders_version = models.BigIntegerField(db_index=True)
-    # What it runs that no instance accounts for, as {instance: [start, state, port]}.
+    # What it runs that no instance accounts for, as {instance: [start, state, port]}. One with a
+    # former address has that as a fourth item.
     strays = models.JSONField(default=dict)
     evicting = models.BooleanField(default=False)  # a person has ordered its strays to stop
     # The jobs, as project/name, of which it runs a task that the server gave up or never knew.

@@ -211,6 +211,8 @@ class Instance(models.Model):
     active = models.BooleanField(db_default=False)
     port = models.PositiveIntegerField(null=True)
     ports = models.JSONField(null=True)  # the number of each named port, if it has any
+    # Where it listens, if its agent's address has changed since it started.
+    former_address = models.CharField(max_length=253, db_default="")
     failures = models.PositiveIntegerField(db_default=0)
     message = models.TextField(db_default="")
 

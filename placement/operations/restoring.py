@@ -132,10 +132,14 @@ def ready_strays() -> list[ReadyStray]:
     rows = agents.values_list("host__name", "host__address", "address", "strays")
     return [
         ReadyStray(
-            name.rpartition("-")[0], name.partition("/")[2], host, port, own or reported or host
+            name.rpartition("-")[0],
+            name.partition("/")[2],
+            host,
+            port,
+            own or "".join(former) or reported or host,
         )
         for host, own, reported, strays in rows
-        for name, (_, state, port) in sorted(strays.items())
+        for name, (_, state, port, *former) in sorted(strays.items())
         if state == "ready"
     ]
 
@@ -156,7 +160,7 @@ def _adopt_strays(write: Write) -> None:
     services = {f"{s.project.name}/{s.name}": s for s in Service.objects.select_related("project")}
     unknown: dict[Service, int] = {}
     for agent in Agent.objects.filter(host__isnull=False).exclude(strays={}):
-        for full_name, (start, state, port) in list(agent.strays.items()):
+        for full_name, (start, state, port, *former) in list(agent.strays.items()):
             owner, _, number = full_name.rpartition("-")
             service = services.get(owner)
             if not (service and service.run and number.isdecimal() and len(number) < 18):
@@ -174,6 +178,7 @@ def _adopt_strays(write: Write) -> None:
                 "goal": "run",
                 "state": state,
                 "port": port,
+                "former_address": "".join(former),
                 "ready_at": write.now if state == "ready" else None,
                 "version": write.stamp(Instance),
             }

@@ -24,6 +24,7 @@ FRESH = {
     "active": False,
     "port": None,
     "ports": None,
+    "former_address": "",
     "failures": 0,
     "message": "",
     "refusing_until": 0.0,

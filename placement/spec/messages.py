@@ -85,6 +85,7 @@ class InstanceReport:
     ]
     port: Annotated[int, Field(ge=1, le=65_535, strict=True)] | None = None
     ports: Entries[PortName, Port] | None = None
+    former_address: Address = ""
     active: bool = False
     failures: Annotated[Small, Field(ge=0)] = 0
     message: Output = ""

@@ -2,13 +2,19 @@
 
 from collections.abc import Collection
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Coalesce, NullIf
 
 from placement.engine.traffic.split import Split
 from placement.models import Host, Instance, Service
 from placement.spec.instance_lists import Listed
 from placement.spec.placeholders import address_parts
 from placement.store import bulk
+
+# Where others reach an instance. The address in a host's document leads to the machine whichever
+# addresses that has, as behind NAT, so it comes first.
+_SOURCES = ("host__address", "former_address", "host__agent__address")
+INSTANCE_ADDRESS = Coalesce(*(NullIf(column, Value("")) for column in _SOURCES))
 
 
 def host_addresses() -> dict[str, str]:
@@ -33,6 +39,6 @@ def listed_instances(service: Service) -> list[Listed]:
 def _listed(instances: QuerySet[Instance], name: str) -> list[Listed]:
     """Oldest first, each under the name in that column."""
     ready = Instance.objects.listed().filter(goal="run", port__isnull=False) & instances
-    addresses = "host__address", "host__agent__address", "host__name"  # the first that is set
+    addresses = *_SOURCES, "host__name"  # the first that is set
     rows = sorted(map(tuple, bulk.select(ready, "id", name, "port", *addresses)))
     return [Listed(called, next(filter(None, rest)), port) for _, called, port, *rest in rows]

@@ -221,6 +221,7 @@ class Reconciler:
         reload_error = "" if start.stopping else start.reload_error
         details = {
             "ports": start.ports and _published_ports(start),
+            "former_address": start.former_address,
             "active": start.active,
             "failures": start.failures,
             "message": starts[0].stop_error or reload_error or start.message,

@@ -50,7 +50,7 @@ class Runtime:
 
     async def start(self) -> None:
         port = self.space.port
-        if port and await probes.is_listening(self.space.context.probe_targets, port):
+        if port and await probes.is_listening(self.space.probe_targets, port):
             raise Failure(PORT_TAKEN.format(port))
         self.process = self.spawn(*self.main_command(self.space.run.get("command") or []))
 

@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..system.addresses import remaining_addresses, with_loopback
 from ..system.files import overwrite, replace_inside
 from ..system.folder import Folder
 from ..system.logs import Log
@@ -81,6 +82,7 @@ class Workspace:
         self.default_health: Json | None = None  # from its image
         self.token = token
         self.instance = instance.rpartition("/")[2]
+        self.first_address = context.address  # the host's, when this start began
         self.port: int | None = None
         self.ports = NamedPorts()
         self.masker = Masker(revision.get("secrets", {}).values())
@@ -92,6 +94,22 @@ class Workspace:
         if self.default_health and not run.get("health"):
             return {**run, "health": self.default_health}
         return run
+
+    @property
+    def former_address(self) -> str:
+        """Where it listens if the host's address has changed, for as long as the machine has the
+        old one. It lasts across restarts of the process, since its files may name it."""
+        changed = self.first_address != self.context.address
+        return self.first_address if changed and remaining_addresses(self.first_address) else ""
+
+    @property
+    def address(self) -> str:
+        return self.former_address or self.context.address
+
+    @property
+    def probe_targets(self) -> list[str]:
+        former = self.former_address
+        return with_loopback(remaining_addresses(former)) if former else self.context.probe_targets
 
     @functools.cached_property
     def uid(self) -> int | None:
@@ -138,7 +156,7 @@ class Workspace:
             "BERTH_PROJECT": self.project_name,
             "BERTH_REVISION": self.revision["number"],
             "BERTH_HOST": self.context.name,
-            "BERTH_ADDRESS": self.context.address,
+            "BERTH_ADDRESS": self.address,
             "BERTH_FILES": "/berth/files" if contained else self.work,
             "BERTH_DATA": self.data and ("/berth/data" if contained else self.data),
         }

@@ -141,8 +141,8 @@ class HealthMonitor:
 
     async def _probe(self, check: Json) -> None:
         space, local = self.runtime.space, check.get("mode", "local") == "local"
-        everywhere, port = space.context.probe_targets, space.port or 0
-        targets = everywhere if local else published(space.context.address, everywhere)
+        everywhere, port = space.probe_targets, space.port or 0
+        targets = everywhere if local else published(space.address, everywhere)
         probe = probes.Probe(targets, port)
         name = None if local else space.revision.get("exposed_host")
         headers = {"Host": name} if name else {}

@@ -90,6 +90,10 @@ class LocalMachine:
         self._scan_data()
         self._data.delete(folder)
 
+    def note_addresses(self) -> None:
+        for supervisor in self.supervisors.values():
+            supervisor.note_address()
+
     def _scan_data(self) -> None:
         using = [each for each in self.supervisors.values() if each.space.data_name]
         in_use = {str(each.space.data_name) for each in using}
@@ -192,6 +196,7 @@ class LocalMachine:
             await asyncio.sleep(MAINTAIN_EVERY)
             for supervisor in self.supervisors.values():
                 supervisor.maintain_log()
+            self.note_addresses()
             self._scan_data()
             if self._needs_pruning:
                 self._needs_pruning = False

@@ -95,6 +95,9 @@ class Supervisor:
         same_boot = status.get("boot") == boot_id()
         handle = status["trace"] if same_boot else {}
         hooks = isinstance(self.runtime, Hooks)
+        if same_boot or hooks:  # otherwise nothing is left that has the address, not even a file
+            space.first_address = status.get("address", space.first_address)
+            start.former_address = space.former_address
         if start.launched or not hooks:
             self.running = self.runtime.adopt(handle)
         start.launched = start.launched or self.running
@@ -165,6 +168,14 @@ class Supervisor:
         self.space.log.maintain()
         if self.space.log.before != self._saved_log_start:
             self._save()
+
+    def note_address(self) -> None:
+        """The host's address may have changed, or the machine may have lost the former one."""
+        if (former := self.space.former_address) != self.start.former_address:
+            self.start.former_address = former
+            if self.running:
+                self._save()  # an older agent did not record the address
+            self._changed()
 
     def _switch_to(self, work: Coroutine[Any, Any, None]) -> None:
         if self._task and self._task is not asyncio.current_task():
@@ -358,6 +369,7 @@ class Supervisor:
         alive = self.running and self.start.state != "failed"
         status.update(trace=self.runtime.handle() if alive else {})
         status.update(boot=boot_id(), logged=self.space.log.before, has_data=self.start.has_data)
+        status.update(address=self.space.first_address)
         self._saved_log_start = self.space.log.before
         with contextlib.suppress(OSError):
             overwrite_json(self.space.home / "status.json", status)

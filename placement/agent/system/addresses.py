@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import ipaddress
 import socket
 from pathlib import Path
@@ -24,20 +25,37 @@ def default_address() -> str | None:
 
 def own_addresses(address: str) -> list[str]:
     """The IP addresses that the host's address stands for on this machine. None behind NAT."""
-    try:
-        found = socket.getaddrinfo(address, 0, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        found = []
-    return list(filter(_is_local, dict.fromkeys(str(each[4][0]) for each in found)))
+    return list(filter(_is_local, _resolve(address)))
+
+
+def remaining_addresses(former: str) -> list[str]:
+    """The IP addresses that a former address of the host still stands for on this machine."""
+    return list(filter(_is_local, _resolve_once(former)))
 
 
 def probe_targets(address: str) -> list[str]:
     """Where an instance may listen: the host's address if it is this machine's, and loopback."""
-    return list(dict.fromkeys([*own_addresses(address), *filter(_is_local, ("127.0.0.1", "::1"))]))
+    return with_loopback(own_addresses(address))
+
+
+def with_loopback(own: list[str]) -> list[str]:
+    return list(dict.fromkeys([*own, *filter(_is_local, ("127.0.0.1", "::1"))]))
 
 
 def family_of(address: str) -> int:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def _resolve(address: str) -> tuple[str, ...]:
+    try:
+        found = socket.getaddrinfo(address, 0, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        found = []
+    return tuple(dict.fromkeys(str(each[4][0]) for each in found))
+
+
+# A former address is looked at every second, and looking up a name would block the event loop.
+_resolve_once = functools.lru_cache(maxsize=16)(_resolve)
 
 
 def _is_local(address: str) -> bool:

@@ -137,7 +137,7 @@ class Container(Runtime):
             self._preparing = in_thread(self._prepare_volumes, self._first_id())
             await asyncio.shield(self._preparing)
         if space.run.get("publish", "all") != "all":
-            self._addresses = await in_thread(addresses.own_addresses, space.context.address)
+            self._addresses = await in_thread(addresses.own_addresses, space.address)
         self.process = self.spawn(*self.main_command(space.run.get("command") or []))
         began = time.monotonic()
         while not self._has_id():  # looking for the file is far cheaper than asking the engine
