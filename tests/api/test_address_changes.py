@@ -1,6 +1,7 @@
 """An agent's address changes while it runs instances: docs/hosts.md."""
 
 import pytest
+from django.urls import reverse
 
 from placement.access.actors import BERTH
 from placement.models import Event
@@ -68,7 +69,7 @@ def test_every_list_has_the_former_address_until_the_machine_loses_it(berth, api
     def everywhere():
         berth.exchange()
         (shown,) = api.get("instances/")["results"]
-        assert f"http://{shown['address']}:20000/" in client.get("/hosts/a/").text
+        assert f"http://{shown['address']}:20000/" in client.get(reverse("host", args=["a"])).text
         return {shown["address"], *discovered(api), *addresses(berth)}
 
     former = change_address(berth)

@@ -16,7 +16,8 @@ def test_no_request_fails_while_a_hosts_address_changes(cluster):
         return {each["targets"][0] for each in cluster.api.get("discovery/prometheus/").json()}
 
     def all_have_moved():
-        assert len(targets := listed()) >= 2
+        targets = listed()
+        assert len(targets) >= 2
         failed = {each for each in targets if not answers(f"http://{each}/", timeout=30)}
         # One may have retired since the list was read. A proxy is given time for that.
         assert not (failed and failed & listed())
