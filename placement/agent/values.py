@@ -45,7 +45,7 @@ class Attempt:
     state: str = "starting"
     port: int | None = None
     ports: dict[str, int] = field(default_factory=dict)  # the named ones
-    former_address: str = ""  # where it listens, if that is no longer the host's address
+    former_address: str = ""  # the one that it needs, if the host has another by now
     active: bool = False
     failures: int = 0
     message: str = ""

@@ -1,7 +1,7 @@
-"""When an agent's address changes, the instances that were started with the old one restart."""
+"""Instances that still need their host's former address restart, to get the new one."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Collection
 
 from placement.engine.wording import listed
 from placement.models import Instance
@@ -9,29 +9,20 @@ from placement.spec.fields import Ref
 from placement.store import bulk
 from placement.store.writing import Write
 
-
-class AddressChange(NamedTuple):
-    host_id: int
-    host: str
-    old: str
-    new: str
+COLUMNS = ("service_id", "service__project__name", "service__name", "name")
+ADDRESSES = ("host__name", "former_address", "host__agent__address")
 
 
-def restart_instances(write: Write, change: AddressChange) -> None:
-    """Ask for their restarts as a person would, so each keeps its revision and its budgets.
-
-    The report with the new address must be stored first. An instance that is still pending then
-    has not reached the agent, and will get the new address.
-    """
-    on_host = Instance.objects.filter(host_id=change.host_id, goal="run")
-    started = on_host.exclude(start="").exclude(state="pending")
-    columns = ("service_id", "service__project__name", "service__name", "name")
-    names: dict[Ref, list[str]] = defaultdict(list)
-    for service_id, project, service, name in bulk.select(started.order_by("id"), *columns):
-        names[Ref("Service", project, service)].append(name)
-        write.mark_due([service_id])
-    if names:
-        started.update(restart=True, version=write.stamp(Instance))
-    cause = f"The address of {change.host} has changed from {change.old} to {change.new}"
-    for ref, own in names.items():
+def restart_at_new_address(write: Write, instance_ids: Collection[int]) -> None:
+    """Ask for their restarts as a person would, so each keeps its revision and its budgets."""
+    names: dict[tuple[Ref, str], list[str]] = defaultdict(list)
+    for ids in bulk.chunks(instance_ids):
+        instances = Instance.objects.filter(id__in=ids, goal="run")
+        rows = bulk.select(instances.order_by("id"), *COLUMNS, *ADDRESSES)
+        for service_id, project, service, name, host, old, new in rows:
+            cause = f"The address of {host} has changed from {old} to {new}"
+            names[Ref("Service", project, service), cause].append(name)
+            write.mark_due([service_id])
+        instances.update(restart=True, version=write.stamp(Instance))
+    for (ref, cause), own in names.items():
         write.record("instance.restart", ref, f"{cause}, so {listed(own)} must restart.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import Q
 
 from placement.access.actors import Actor
-from placement.agent_api.address_changes import AddressChange, restart_instances
+from placement.agent_api.address_changes import restart_at_new_address
 from placement.agent_api.data_reports import take_data_reports
 from placement.agent_api.digests import take_digests
 from placement.agent_api.host_facts import StoredFacts
@@ -129,7 +129,7 @@ class _Intake:
         self.replaced: dict[Key, list[Row]] = defaultdict(list)  # their old processes have exited
         # Hosts that gained room in another way: a task ended, or the agent's facts changed.
         self.hosts_with_more_room: set[str] = set()
-        self.address_changes: list[AddressChange] = []
+        self.readdressed: list[int] = []  # instances that have just reported a former address
         self.upgraded = False  # some agent supports other features than before
         self.answers: dict[str, tuple[Row, Answer]] = {}
 
@@ -177,9 +177,6 @@ class _Intake:
             used = Q(service__stateful=True) | Q(service__instance_list__isnull=False)
             there = Instance.objects.filter(used, host_id=agent.host_id)
             self.write.mark_due(there.values_list("service_id", flat=True))
-            if old := agent.facts.address:
-                change = AddressChange(agent.host_id, agent.host__name, old, facts.address)
-                self.address_changes.append(change)
         # The order to stop strays covers only those that the person saw.
         stopping_strays = agent.evicting and bool(strays) and strays.keys() <= agent.strays.keys()
         if agent.evicting and not stopping_strays:
@@ -239,6 +236,8 @@ class _Intake:
             self._update(row, seen)
             if row.seen.previous and not seen.previous:
                 self.replaced[row.key].append(row)
+            if seen.former_address and not row.seen.former_address:
+                self.readdressed.append(row.id)
 
     def release_room(self, fleet: Fleet) -> set[str]:
         """Take the processes that have exited out of a copy of the fleet. Gives their hosts."""
@@ -299,8 +298,7 @@ class _Intake:
         if self.upgraded:  # a release command may have been waiting for such an agent
             self.write.mark_due(bulk.column(Service.objects.filter(held=True), "id"))
         bulk.update(Instance, [*ReportedColumns._fields, "version"], self.updates)
-        for change in self.address_changes:
-            restart_instances(self.write, change)
+        restart_at_new_address(self.write, self.readdressed)
         self._take_answers()
         for ids in bulk.chunks(row.id for rows in self.gone.values() for row in rows):
             instances = Instance.objects.filter(id__in=ids)

@@ -49,6 +49,19 @@ def test_it_outlasts_the_agent_and_the_process_but_not_the_start(server, make_ag
     assert "former_address" not in server.seen(state="ready")
 
 
+def test_a_program_that_listens_on_every_address_has_the_new_one_at_once(server, make_agent):
+    agent = make_agent()
+    agent.start(*agent.joining(), "--address", "127.0.0.2")
+    server.run(website(command=[*ON_OWN_ADDRESS[:-1], "${PORT}"], health=OFTEN))
+    server.seen(state="ready")
+    agent.kill()
+
+    agent.start("--address", "127.0.0.3")
+
+    (told,) = first_report_from(server, "127.0.0.3")["instances"]
+    assert (told["state"], "former_address" in told) == ("ready", False)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="it needs a network namespace")
 def test_once_the_machine_loses_the_address_the_new_one_is_used(make_agent):
     ip, new = need("ip"), "192.0.2.2"

@@ -14,7 +14,7 @@ OLD, NEW = "127.0.0.1", "127.0.0.2"
 
 
 def change_address(berth, name="a", *, keeps_old=True):
-    """Gives the starts with the old address. Emptying that is the machine losing the address."""
+    """Gives the starts with the old address. One is taken out when it gets the new one."""
     agent = berth.agents[name]
     agent.about = {"address": NEW}
     agent.former = {start: OLD for start, _ in agent.running.values() if keeps_old}
@@ -61,7 +61,7 @@ def test_each_is_listed_where_it_listens_until_the_budget_lets_it_restart(berth,
     )
 
 
-def test_every_list_has_the_former_address_until_the_machine_loses_it(berth, api, client):
+def test_every_list_has_the_former_address_while_the_agent_reports_it(berth, api, client):
     berth.join("a")
     berth.deploy(service(count=1))
     client.force_login(berth.user("admin"))
@@ -88,17 +88,15 @@ def test_the_address_in_a_hosts_document_comes_first(berth):
     assert addresses(berth) == ["a.example.com"]
 
 
-def test_an_agent_that_reports_no_former_address_has_its_instances_restarted_too(berth):
-    berth.join("a", "b")
-    berth.deploy(service(count=2), {"kind": "Service", "name": "idle", "count": 2})
-    elsewhere = {berth.instances().get(host__name="b").start}
+def test_an_instance_that_needs_no_former_address_keeps_running(berth):
+    berth.join("a")
+    berth.deploy(service(count=1, stateful=True))
     before = starts(berth)
 
     change_address(berth, keeps_old=False)
     berth.settle()
 
-    assert starts(berth) & before == elsewhere
-    assert Event.objects.filter(type="instance.restart").count() == 1
+    assert (starts(berth), addresses(berth)) == (before, [NEW])
 
 
 def test_a_held_canary_does_not_grow(berth):

@@ -9,7 +9,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..system.addresses import remaining_addresses, with_loopback
+from ..system.addresses import (
+    accepts_connections,
+    cached_own_addresses,
+    default_address,
+    with_loopback,
+)
 from ..system.files import overwrite, replace_inside
 from ..system.folder import Folder
 from ..system.logs import Log
@@ -97,19 +102,28 @@ class Workspace:
 
     @property
     def former_address(self) -> str:
-        """Where it listens if the host's address has changed, for as long as the machine has the
-        old one. It lasts across restarts of the process, since its files may name it."""
-        changed = self.first_address != self.context.address
-        return self.first_address if changed and remaining_addresses(self.first_address) else ""
+        """The address that it was started with, if the host has another by now."""
+        return self.first_address if self.first_address != self.context.address else ""
 
     @property
     def address(self) -> str:
-        return self.former_address or self.context.address
+        """A former one lasts across restarts of the process, since its files may name it, but only
+        for as long as the machine has it."""
+        former = self.former_address
+        return former if former and cached_own_addresses(former) else self.context.address
 
     @property
     def probe_targets(self) -> list[str]:
-        former = self.former_address
-        return with_loopback(remaining_addresses(former)) if former else self.context.probe_targets
+        if self.address == self.context.address:
+            return self.context.probe_targets
+        return with_loopback(cached_own_addresses(self.address))
+
+    def needs_former_address(self) -> bool:
+        """False if it has no port, or if its port is open at the host's address as well."""
+        if not self.port:
+            return bool(self.run.get("ports"))
+        targets = cached_own_addresses(self.context.address) or filter(None, [default_address()])
+        return not any(accepts_connections(each, self.port) for each in targets)
 
     @functools.cached_property
     def uid(self) -> int | None:

@@ -196,7 +196,6 @@ class LocalMachine:
             await asyncio.sleep(MAINTAIN_EVERY)
             for supervisor in self.supervisors.values():
                 supervisor.maintain_log()
-            self.note_addresses()
             self._scan_data()
             if self._needs_pruning:
                 self._needs_pruning = False

@@ -97,11 +97,11 @@ class Supervisor:
         hooks = isinstance(self.runtime, Hooks)
         if same_boot or hooks:  # otherwise nothing is left that has the address, not even a file
             space.first_address = status.get("address", space.first_address)
-            start.former_address = space.former_address
         if start.launched or not hooks:
             self.running = self.runtime.adopt(handle)
         start.launched = start.launched or self.running
         self._was_listed = self.running
+        self._update_former_address()
         if not (self.running and handle and start.state in ("ready", "unhealthy")):
             start.state, start.active = "starting", False
         if self.running:
@@ -170,12 +170,17 @@ class Supervisor:
             self._save()
 
     def note_address(self) -> None:
-        """The host's address may have changed, or the machine may have lost the former one."""
-        if (former := self.space.former_address) != self.start.former_address:
-            self.start.former_address = former
-            if self.running:
-                self._save()  # an older agent did not record the address
-            self._changed()
+        """The host's address has changed."""
+        self._update_former_address()
+        if self.running:
+            self._save()  # an older agent did not record the address
+        self._changed()
+
+    def _update_former_address(self) -> None:
+        space = self.space
+        if space.former_address and self.running and not space.needs_former_address():
+            space.first_address = space.context.address
+        self.start.former_address = space.former_address
 
     def _switch_to(self, work: Coroutine[Any, Any, None]) -> None:
         if self._task and self._task is not asyncio.current_task():
@@ -250,6 +255,8 @@ class Supervisor:
             await asyncio.sleep(restart_delay(in_a_row))
 
     async def _begin(self) -> None:
+        self.space.first_address = self.space.address
+        self.start.former_address = self.space.former_address
         if not self.space.is_prepared():
             await self._prepare()
         await self._wait_for_data()  # an emptied folder counts as prepared

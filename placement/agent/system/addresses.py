@@ -28,9 +28,16 @@ def own_addresses(address: str) -> list[str]:
     return list(filter(_is_local, _resolve(address)))
 
 
-def remaining_addresses(former: str) -> list[str]:
-    """The IP addresses that a former address of the host still stands for on this machine."""
-    return list(filter(_is_local, _resolve_once(former)))
+def cached_own_addresses(address: str) -> list[str]:
+    """For the event loop, which looking up a name each time would block."""
+    return list(filter(_is_local, _resolve_once(address)))
+
+
+def accepts_connections(own_address: str, port: int) -> bool:
+    """The kernel answers at once, unless a firewall drops the attempt."""
+    with socket.socket(family_of(own_address)) as trial:
+        trial.settimeout(0.05)
+        return trial.connect_ex((own_address, port)) == 0
 
 
 def probe_targets(address: str) -> list[str]:
@@ -54,7 +61,6 @@ def _resolve(address: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(each[4][0]) for each in found))
 
 
-# A former address is looked at every second, and looking up a name would block the event loop.
 _resolve_once = functools.lru_cache(maxsize=16)(_resolve)
 
 
