@@ -1,14 +1,13 @@
 """What each column of a table means: as the user chose, or else as its heading says."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from placement.importers.addresses import addresses_in, as_ip
 from placement.importers.batch import Batch, fail
-from placement.importers.credentials import looks_secret, names_a_secret
+from placement.importers.credentials import looks_secret, names_a_secret, without_accents
 
 # Headings in lower case, without spaces or punctuation. If a table has several for one field,
 # the earliest in its list is used, and the other columns become labels.
@@ -195,8 +194,7 @@ def _recognized(heading: str) -> Column | None:
 
 def label_key(heading: str) -> str:
     """A heading as a label's key: "Rack Unit" is rack_unit, and "Région" is region."""
-    letters = unicodedata.normalize("NFKD", heading[:400].casefold().replace("%", " percent "))
-    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    bare = without_accents(heading[:400].casefold().replace("%", " percent "))
     return re.sub(r"[^\w./-]+", "_", bare).strip("_./-")
 
 

@@ -1,6 +1,7 @@
 """Tells credentials from other values, since every viewer can read labels and variables."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from placement.importers.fields import BOOLEANS
@@ -12,6 +13,14 @@ SECRET_NAME = re.compile(
     r"|(^|_)(o?auth|authorization|creds?|certs?|certificate|pem|pin|otp|jwt|pat|bearer|cookie|dsn"
     r"|hash|community|webhook|licen[cs]e)\d*(_|$)"
 )
+# "Password" in other languages, as the headings of spreadsheets have it.
+PASSWORD_WORDS = (
+    *("kennwort", "kennwörter", "mot_de_passe", "mots_de_passe", "contraseña", "wachtwoord"),
+    *("lösenord", "adgangskode", "salasana", "hasło", "jelszó", "пароль", "密码", "密碼"),
+    *("パスワード", "비밀번호"),
+)
+# These also occur inside other words, so they count only on their own.
+SHORT_PASSWORD_WORDS = re.compile(r"(^|_)(mdp|senhas?|heslo|haslo|parola|passord|sifre)\d*(_|$)")
 SECRET_VALUE = re.compile(
     r"\$ANSIBLE_VAULT|-----BEGIN |://[^/@\s]{1,256}@|^[^\s:@]{1,64}:[^\s@]{1,256}@"
     r"|(?i:(pass(word|wd)?|pwd|secret|token|key|sig)[\"']?\s?[=:]|--(password|token)|^bearer )"
@@ -32,8 +41,16 @@ CONNECTION = re.compile(r"://|(host|server)\s?=", re.IGNORECASE)
 
 @lru_cache(maxsize=4096)
 def names_a_secret(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name)
-    return bool(SECRET_NAME.search(words.lower()))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", without_accents(name)).lower()
+    if SECRET_NAME.search(words) or SHORT_PASSWORD_WORDS.search(words):
+        return True
+    return any(without_accents(word) in words for word in PASSWORD_WORDS)
+
+
+@lru_cache(maxsize=256)
+def without_accents(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text)
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def looks_secret(value: str) -> bool:

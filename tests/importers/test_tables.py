@@ -210,3 +210,23 @@ def test_an_export_of_ordinary_hosts_is_an_ordinary_table():
         "web-1,10.0.0.1,eu,500m,32Gi,007",
         "web-2,,,,,1.10",
     ]
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Root-Kennwort",
+        "Mot de passe",
+        "Contraseña",
+        "Senha",
+        "Hasło",
+        "Пароль",
+        "パスワード",
+        "비밀번호",
+    ],
+)
+def test_a_password_column_in_another_language_is_left_out(heading):
+    result = imported(f"name,Resenha,{heading}\na,good,hunter2", "a.csv")
+
+    assert result.documents == [{"kind": "Host", "name": "a", "labels": {"resenha": "good"}}]
+    assert "hunter2" not in str(result.columns)
