@@ -9,14 +9,12 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from placement.importers.batch import Batch, fail
+from placement.importers.batch import fail
 from placement.importers.columns import column_letters
-from placement.importers.rows import Row
 from placement.importers.tables import NO_HEADER, Tables
 
 UNPACKED_BYTES = 64 * 2**20
@@ -25,10 +23,13 @@ XML_TAGS = 5_000_000
 BUILT_IN_FORMATS = {"2": "0.00", "9": "0%", "10": "0.00%"} | {
     str(number): "ymd" for number in (*range(14, 23), 45, 46, 47)
 }
+ERROR_CELL = "Holds an error, or a formula that was never computed."
 READ_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
     *(ParseError, LookupError, ValueError, OverflowError),
 )
+
+Cell = tuple[int, int]  # its row's number and its column's index
 
 
 def read_xlsx(data: bytes, source: str, tables: Tables) -> None:
@@ -37,9 +38,11 @@ def read_xlsx(data: bytes, source: str, tables: Tables) -> None:
         workbook = _Workbook(data, source)
         for name, shown, path in workbook.sheets:
             place = f"{source}, sheet {name}" if len(workbook.sheets) > 1 else source
+            rows, errors = workbook.rows(path) if shown else ({}, [])
             # A number that a workbook stores as one is always read with a decimal point.
-            if shown and tables.read(workbook.rows(path, place, batch), place, marks="."):
+            if tables.read(rows.items(), place, marks="."):
                 found = True
+                _report_errors(errors, place, tables)
             else:
                 why = "it has no column of host names" if shown else "it is hidden"
                 batch.note(source, f"sheet {name}", f"Not imported: {why}.")
@@ -47,6 +50,17 @@ def read_xlsx(data: bytes, source: str, tables: Tables) -> None:
         fail(source, "Not an xlsx workbook, or a damaged one. Save it again as xlsx or CSV.")
     if not found:
         batch.reject(source, NO_HEADER)
+
+
+def _report_errors(errors: list[Cell], place: str, tables: Tables) -> None:
+    """A failed lookup among the remarks is common, and is no reason to refuse the hosts."""
+    fields = {column.index: column.field for source, column in tables.columns if source == place}
+    for number, index in errors:
+        row, column = f"{place}, row {number}", f"column {column_letters(index)}"
+        if fields.get(index) == "labels":
+            tables.batch.note(row, column, f"{ERROR_CELL} It is read as an empty cell.")
+        elif fields.get(index):
+            tables.batch.reject(row, ERROR_CELL, column)
 
 
 class _Workbook:
@@ -86,8 +100,10 @@ class _Workbook:
             raise ValueError("entities could expand without limit")
         return fromstring(text)
 
-    def rows(self, path: str, place: str, batch: Batch) -> Iterator[Row]:
+    def rows(self, path: str) -> tuple[dict[int, list[str]], list[Cell]]:
+        """The cells of each row by its number, and those that hold errors and are left empty."""
         sheet = self.xml(path)
+        errors: list[Cell] = []
         rows: dict[int, list[str]] = {}
         number = 0
         for row in sheet.iter(f"{self.space}row"):
@@ -99,15 +115,12 @@ class _Workbook:
                 index = _column_index(letters) if letters else index + 1
                 text = self.shown(cell)
                 if text is None:
-                    message = "Holds an error, or a formula that was never computed."
-                    batch.reject(
-                        f"{place}, row {number}", message, f"column {column_letters(index)}"
-                    )
+                    errors.append((number, index))
                 if text:
                     self.put(cells, index, text)
         for merge in sheet.iter(f"{self.space}mergeCell"):
             self.fill_down(rows, merge.attrib["ref"])
-        return iter(rows.items())
+        return rows, errors
 
     def fill_down(self, rows: dict[int, list[str]], area: str) -> None:
         """A cell merged over several rows is stored once, but applies to each of them."""

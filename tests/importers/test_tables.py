@@ -160,11 +160,34 @@ def rows_of(xml):
         (lambda: rows_of('<row><c r="XFD1"><v>1</v></c></row>' * 400), "5,000,000 cells"),
         (lambda: rows_of('<mergeCell ref="A1:A99999999999"/>'), "5,000,000 cells"),
         (lambda: '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "a damaged one"),
-        (lambda: rows_of('<row r="3"><c r="B3" t="e"><v>#N/A</v></c></row>'), "row 3: column B"),
     ],
 )
 def test_a_workbook_past_a_limit_is_refused(xml, message):
     assert message in refusal(with_sheet(xml()), "a.xlsx")
+
+
+def with_an_error(heading):
+    def fill(book):
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["name", heading])
+        sheet.write("A2", "a")
+        sheet.write_formula("B2", "=NA()", value="#N/A")
+        book.add_worksheet("Sums").write_formula("A1", "=1/0", value="#DIV/0!")
+
+    return workbook(fill)
+
+
+@pytest.mark.parametrize("heading", ["IP", "Cores", "RAM (GB)", "group"])
+def test_an_error_in_a_field_of_a_host_is_refused(heading):
+    assert "row 2: column B: Holds an error" in refusal(with_an_error(heading), "a.xlsx")
+
+
+@pytest.mark.parametrize(("columns", "is_noted"), [([], True), (["Owner=ignore"], False)])
+def test_an_error_elsewhere_is_an_empty_cell(columns, is_noted):
+    result = imported(with_an_error("Owner"), "a.xlsx", columns=columns)
+
+    assert result.documents == [{"kind": "Host", "name": "a"}]
+    assert ("row 2: column B: Holds an error" in str(result.notes)) == is_noted
 
 
 AWKWARD = ["", " a", "a ", "=1+1", "-1", "@a", "a;=b", '"a"', '""', "a\r\nb", "token=abc", "#a"]
