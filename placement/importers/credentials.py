@@ -35,7 +35,6 @@ NOT_THE_SECRET = re.compile(
 )
 URL_PASSWORD = re.compile(r"(://[^/@\s:]{0,256}:)([^/@\s\0]{1,256})(?=@)")
 SECRET_OPTION = re.compile(r"--?[\w.-]{0,60}(pass|password|secret|token|masterauth)", re.IGNORECASE)
-IN_SCRIPT = "A command may hold a password, which viewers can read. Use a variable."
 CONNECTION = re.compile(r"://|(host|server)\s?=", re.IGNORECASE)
 
 

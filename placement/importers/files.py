@@ -18,6 +18,7 @@ from placement.importers.docker.containers import Choices
 from placement.importers.docker.files import translate_apps
 from placement.importers.fields import Fields
 from placement.importers.kubernetes import kinds, nodes, workloads
+from placement.importers.repeated_secrets import hide_repeated_secrets
 from placement.importers.tables import Tables
 from placement.importers.unsupported import UNKNOWN, unsupported_format
 from placement.spec import limits
@@ -139,6 +140,7 @@ class _Reader:
             message = f'There is no service "{name[:100]}".{nearest(name, services)}'
             self.batch.reject("", message, "image")
         self.translate_together()
+        hide_repeated_secrets(self.batch)
         for each in self.batch.translations.values() if choices.app else ():
             if each.document["kind"] in ("Service", "Job") and not each.document.get("app"):
                 each.document = each.document | {"app": choices.app}

@@ -10,11 +10,9 @@ from collections.abc import Callable
 from placement.importers.batch import Plain
 from placement.importers.credentials import (
     CONNECTION,
-    IN_SCRIPT,
     SECRET_OPTION,
     URL_PASSWORD,
     is_secret,
-    script_may_hold_secret,
 )
 from placement.importers.escapes import escaped_argument, escaped_setting
 from placement.importers.fields import Fields
@@ -69,18 +67,16 @@ class Secrets:
 
         result = []
         for before, word in zip(["", *words], words, strict=False):
-            word = self._argument(holder, before, word, owner)
+            word = self._argument(before, word, owner)
             self._check_markers(holder, word)
             result.append(MARKER.sub(from_variable, escaped_argument(word)))
         return result
 
-    def _argument(self, holder: Fields, before: str, word: str, owner: str) -> str:
+    def _argument(self, before: str, word: str, owner: str) -> str:
         """With a marker in place of a password that is written out."""
         if "\0" in word or "$" in word:
             return word
         if re.search(r"\s", word):  # perhaps a script, which a shell must be able to read
-            if script_may_hold_secret(word):
-                holder.batch.note(holder.source, holder.path, IN_SCRIPT)
             return word
         option, equals, value = word.partition("=")
         if equals and value and SECRET_OPTION.fullmatch(option):

@@ -6,11 +6,9 @@ from hashlib import sha256
 
 from placement.importers.batch import Plain, given
 from placement.importers.credentials import (
-    IN_SCRIPT,
     SECRET_OPTION,
     URL_PASSWORD,
     is_secret,
-    script_may_hold_secret,
 )
 from placement.importers.escapes import IN_SETTINGS
 from placement.importers.fields import Fields
@@ -83,11 +81,7 @@ class LiteralSecrets:
         return text
 
     def _argument(self, before: str, word: str) -> str:
-        if "$" in word:
-            return word
-        if re.search(r"\s", word):
-            if script_may_hold_secret(word):
-                self.container.batch.note(self.container.source, self.container.path, IN_SCRIPT)
+        if "$" in word or re.search(r"\s", word):
             return word
         option, equals, value = word.partition("=")
         if equals and value and SECRET_OPTION.fullmatch(option):
