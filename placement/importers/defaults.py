@@ -4,6 +4,7 @@ A default applies only to what is new. It never replaces what is stored, which s
 edited since the first import.
 """
 
+import re
 from typing import Any
 
 from placement.importers.batch import Defaults, Plain
@@ -13,6 +14,8 @@ BUDGET_FIELDS = ("max_surge", "max_unavailable", "batch_size", "min_in_service")
 BUDGET: Defaults = {f"rollout.{name}": DOCUMENT for name in BUDGET_FIELDS}
 # A file that asks for an instance on every host does not say that there may be no more.
 ONE_PER_HOST: Defaults = {"per_host": "per_host"}
+# Only the tag is a default, so a file that names another repository replaces the stored image.
+IMAGE_TAG = "run.image"
 
 
 def defaults_of(part: str, **is_default: object) -> dict[str, str]:
@@ -24,9 +27,17 @@ def without_defaults(new: Plain, old: Plain, defaults: Defaults) -> Plain:
     """What of a translated document is to be laid over the stored one."""
     needs_new_budget = _stops_first(new) and not _stops_first(old)
     for path, part in defaults.items():
+        if path == IMAGE_TAG and _repository(new) != _repository(old):
+            continue
         if _has(old, part) and not (needs_new_budget and path in BUDGET):
             new = _without_path(new, path)
     return new
+
+
+def _repository(service: Plain) -> str:
+    """That of registry:5000/web:1.4@sha256:ab is registry:5000/web."""
+    image = (service.get("run") or {}).get("image") or ""
+    return re.sub(r":[^:/]*$", "", image.partition("@")[0])
 
 
 def _stops_first(service: Plain) -> bool:

@@ -294,3 +294,20 @@ def test_a_secret_is_asked_for_until_it_exists():
     store.put({"kind": "Secret", "name": "shop.KEY"})
     store.import_(file, "deploy.yml")
     assert "shop.KEY" not in str(store.pending.notes)
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        pytest.param("a:4f2a9c1", "a:4f2a9c1", id="a tag"),
+        pytest.param(f"a@sha256:{'0' * 64}", f"a@sha256:{'0' * 64}", id="a digest"),
+        pytest.param("other:4f2a9c1", "a:latest", id="another repository"),
+    ],
+)
+def test_kamals_latest_does_not_replace_a_chosen_build(stored, expected):
+    store = Store()
+    store.import_(as_yaml(KAMAL), "deploy.yml", images={"shop": stored})
+
+    store.import_(as_yaml(KAMAL), "deploy.yml")
+
+    assert store.documents["Service", "shop-web"]["run"]["image"] == expected

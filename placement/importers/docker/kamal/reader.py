@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from placement.importers.batch import Batch, Plain, fail, given
-from placement.importers.defaults import BUDGET, DOCUMENT
+from placement.importers.defaults import BUDGET, DOCUMENT, IMAGE_TAG
 from placement.importers.docker import apps
 from placement.importers.docker.attachments import Attachments, joined
 from placement.importers.docker.commands import seconds
@@ -121,7 +121,10 @@ class _Reader:
         env = self._environment(config.part("env")) | self._environment(role.part("env"))
         env |= self._tagged_environment(role, hosts)
         own_name = f"{self.service}-{name}"
-        container = self._container(own_name, role, self._image(own_name), env, list(hosts))
+        chosen = self.choices.images.get(own_name) or self.choices.images.get(self.service)
+        container = self._container(own_name, role, chosen or self._latest(), env, list(hosts))
+        if not chosen:
+            container.defaults[IMAGE_TAG] = IMAGE_TAG
         container.registry_login = self._login(config.part("registry"), "registry")
         values = container.settings.values
         values["labels"] = config.pairs("labels") | values["labels"]
@@ -243,18 +246,15 @@ class _Reader:
         volume = long_form(entry, "")
         return volume if volume.get("source", "").startswith("/") else volume | {"type": "volume"}
 
-    def _image(self, name: str) -> str:
-        images, config = self.choices.images, self.config
-        if chosen := images.get(name) or images.get(self.service):
-            return chosen
+    def _latest(self) -> str:
+        config = self.config
         server = config.part("registry").text("server")
         advice = f"Name an image with --image {self.service[:100]}=IMAGE."
         if server and server.startswith("localhost"):
             self.app.batch.reject(config.source, f"{LOCAL_REGISTRY} {advice}", "registry.server")
         tag = "-".join(filter(None, ["latest", self.destination]))
-        config.note(
-            "image", why=f"Runs the tag {tag}, which Kamal pushes with each build. {advice}"
-        )
+        why = f"A new service runs the tag {tag}, which Kamal pushes with each build. {advice}"
+        config.note("image", why=why)
         return f"{'/'.join(filter(None, [server, config.required('image')]))}:{tag}"
 
     def _login(self, registry: Fields, name: str) -> str:
