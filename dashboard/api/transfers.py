@@ -13,14 +13,13 @@ from dashboard.api.batches import answer_for
 from dashboard.api.inputs import Confirming, Few
 from dashboard.api.schema import EXPORT, FILES
 from dashboard.api.shapes import Json
-from dashboard.forms.imports import checked_documents
+from dashboard.forms.imports import checked_documents, pending_import
 from placement import clock
 from placement.access.actors import ADMINS_ONLY
 from placement.engine.planning import snapshots
 from placement.importers.docker.containers import Choices
 from placement.importers.export import hosts_to_csv
 from placement.importers.files import import_files
-from placement.importers.storing import PendingImport
 from placement.models import MODELS, Role
 from placement.operations import documents
 from placement.operations.warnings import freezes_holding
@@ -28,7 +27,6 @@ from placement.spec.batches import IN_PROJECTS
 from placement.spec.errors import Invalid, Problem
 from placement.spec.fields import Line, Name, Ref, Value
 from placement.spec.writing import to_yaml
-from placement.store.addresses import host_addresses
 from placement.store.cache import fleet_now
 
 
@@ -120,7 +118,7 @@ class Transfers(Routes):
             encoding=given.encoding,
             choices=Choices.parse(given.app or "", given.image, given.profile),
         )
-        pending = PendingImport(imported, given.project, host_addresses())
+        pending = pending_import(self.actor, imported, given.project)
         try:
             answer = use(checked_documents(self.actor, pending, to_store=to_store))
         except Invalid as error:

@@ -1,18 +1,51 @@
-"""What the import page and the API share: refusals that name the document that needs a role."""
+"""What the import page and the API share: what is stored, and which document needs which role."""
+
+from typing import cast
 
 from placement.access.actors import Actor
 from placement.errors import Forbidden
 from placement.importers.batch import Plain
+from placement.importers.comparing import Installation, Workload
+from placement.importers.files import Imported
 from placement.importers.storing import PendingImport
 from placement.models import Role
 from placement.operations.documents import Documents, Lookup
+from placement.operations.secrets import secret_versions
 from placement.spec.batches import IN_PROJECTS
+from placement.spec.documents import parse_document
 from placement.spec.fields import Ref
+from placement.spec.jobs import Job
+from placement.spec.services import Service
+from placement.store.addresses import host_addresses
+from placement.store.cache import fleet_now
 
 
 def operated_projects(actor: Actor) -> list[str]:
     names = actor.rows("Project").order_by("name").values_list("name", flat=True)
     return [name for name in names if actor.may(Role.OPERATOR, name)]
+
+
+def pending_import(actor: Actor, imported: Imported, project: str | None) -> PendingImport:
+    fleet = fleet_now()
+
+    def workloads(project: str) -> list[Workload]:
+        if not actor.may(Role.VIEWER, project):
+            return []
+        services = [fleet.service(key).document for key in fleet if fleet.wants(key)]
+        jobs = cast(list[Job], fleet.documents("Job"))
+        found: list[Service | Job] = [*services, *jobs]
+        return [
+            Workload(each.kind, each.name, each.app, each.run.secrets if each.run else ())
+            for each in found
+            if each.project == project
+        ]
+
+    def is_new_value(plain: Plain) -> bool:
+        secret = parse_document(plain)
+        version = secret_versions(actor, [secret]).get(secret.ref)
+        return version not in (None, fleet.secret_version(secret.ref.project, secret.name))
+
+    return PendingImport(imported, project, host_addresses(), Installation(workloads, is_new_value))
 
 
 def checked_documents(actor: Actor, pending: PendingImport, *, to_store: bool) -> Documents:

@@ -19,7 +19,7 @@ from dashboard.display.imports import column_choices, page_of_hosts
 from dashboard.forms.base import ChangeForm, Plain
 from dashboard.forms.controls import unix_lines
 from dashboard.forms.downloads import csv_of
-from dashboard.forms.imports import checked_documents, operated_projects
+from dashboard.forms.imports import checked_documents, operated_projects, pending_import
 from dashboard.forms.pages import PageOptions, form_page, redirect_after_apply
 from dashboard.middleware import Request
 from placement.engine.planning.answers import Plan
@@ -34,7 +34,6 @@ from placement.spec.errors import Invalid, Problem
 from placement.spec.fields import Ref
 from placement.spec.locating import with_positions
 from placement.spec.reading import read_documents
-from placement.store.addresses import host_addresses
 from placement.store.cache import fleet_now
 
 
@@ -155,7 +154,7 @@ class ImportForm(BatchForm):
             raise
         self.columns = column_choices(imported.columns, chosen)
         self.hosts = page_of_hosts(imported, sent.get("search", "").strip(), sent.get("page"))
-        self.pending = PendingImport(imported, self.project, host_addresses())
+        self.pending = pending_import(self.actor, imported, self.project)
         return {"documents": checked_documents(self.actor, self.pending, to_store=True)}
 
     def uploads(self) -> list[tuple[str, bytes]]:

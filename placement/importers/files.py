@@ -51,6 +51,7 @@ class Imported:
     columns: list[ImportedColumn]
     defaults: list[Defaults]  # of each document
     secrets_to_create: dict[str, set[SecretName]]  # by the note that asks for them
+    waive: Collection[str] = ()
 
 
 class InvalidImport(Invalid):
@@ -95,7 +96,7 @@ def import_files(
     notes = batch.notes() if documents else [NOTHING]
     defaults: list[Defaults] = [each.defaults for each in batch.translations.values()]
     return Imported(
-        documents, sources, notes, reader.columns(), defaults, batch.secrets_to_create()
+        documents, sources, notes, reader.columns(), defaults, batch.secrets_to_create(), waive
     )
 
 

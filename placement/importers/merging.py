@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from placement.importers.ansible import MEMBER
-from placement.importers.batch import Defaults, Plain
+from placement.importers.batch import PROBLEMS, Defaults, Plain
 from placement.importers.defaults import BUDGET_FIELDS, without_defaults
 from placement.spec.documents import KINDS, parse_document
 from placement.spec.errors import Invalid, Problem
@@ -42,6 +42,7 @@ MERGED = (
     *("Service", "Job", "Budget", "Host", "HostGroup", "Project"),
     *("Freeze", "Origin", "Webhook", *POLICIES.values()),
 )
+OUT_OF_SERVICE = ("draining", "maintenance")
 BUILT_IN = (("Project", "default"), ("HostGroup", "all"))
 
 
@@ -57,10 +58,15 @@ def merged(
     """
     documents = _with_stored_names(documents, hosts or {})
     stored = cache(stored)
-    result = [
-        _merged(document, defaults[index] if defaults else {}, stored, index)
-        for index, document in enumerate(documents)
-    ]
+    result: list[Plain] = []
+    problems: list[Problem] = []
+    for index, document in enumerate(documents):
+        try:
+            result.append(_merged(document, defaults[index] if defaults else {}, stored, index))
+        except Invalid as error:
+            problems += error.problems
+    if problems:
+        raise Invalid(*problems[:PROBLEMS])
     _fill_home_groups(documents, result)
     present = {(document["kind"], document["name"]) for document in result}.union(BUILT_IN)
     for kind, name in dict.fromkeys(_named(result)):
@@ -190,8 +196,9 @@ def _host(old: Plain, new: Plain) -> Plain:
     if "taints" in old and "taints" in new:
         taints = {(each["key"], each["effect"]): each for each in [*old["taints"], *new["taints"]]}
         host["taints"] = list(taints.values())
-    # Other tools show a drained host as cordoned, which must not call off a drain.
-    if new.get("state") == "cordoned" and old.get("state") in ("draining", "maintenance"):
+    # Other tools show a drained host as cordoned, and a table that was exported before the drain
+    # shows it as active. Neither must call off a drain.
+    if new.get("state") in ("active", "cordoned") and old.get("state") in OUT_OF_SERVICE:
         host["state"] = old["state"]
     if new.get("state") == "active" and "state" not in old:
         del host["state"]

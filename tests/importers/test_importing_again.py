@@ -6,9 +6,10 @@ import random
 
 import pytest
 
+from placement.importers.comparing import COMMAND_STAYS
 from placement.importers.docker.containers import Choices
 from placement.importers.files import import_files
-from placement.importers.storing import COMMAND_STAYS, PendingImport
+from placement.importers.storing import PendingImport
 from placement.spec.documents import parse_document
 from placement.spec.errors import Invalid
 from tests.importers.helpers import as_yaml, deployment, manifest

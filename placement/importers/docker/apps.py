@@ -92,7 +92,7 @@ def _service(app: App, container: Container) -> Plain:
         ports = [port._replace(outside=None) for port in ports if not port.is_loopback]
     is_stateful = bool(container.volumes) or container.is_database or writes_to_host(container)
     if container.volumes:
-        app.batch.note(app.source, "volumes", "An import copies no data: kept folders start anew.")
+        app.batch.note(app.source, "volumes", "An import copies no data into a kept folder.")
     if not is_stateful:
         why = "A service without any is not stateful, so an update empties its image's VOLUME."
         app.batch.note(app.source, "volumes", why)
