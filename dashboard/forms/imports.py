@@ -31,7 +31,8 @@ def pending_import(actor: Actor, imported: Imported, project: str | None) -> Pen
     def workloads(project: str) -> list[Workload]:
         if not actor.may(Role.VIEWER, project):
             return []
-        services = [fleet.service(key).document for key in fleet if fleet.wants(key)]
+        keys = [key for key in fleet if key.project == project and fleet.wants(key)]
+        services = [fleet.service(key).document for key in keys]
         jobs = cast(list[Job], fleet.documents("Job"))
         found: list[Service | Job] = [*services, *jobs]
         return [

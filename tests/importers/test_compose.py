@@ -2,6 +2,7 @@
 
 import pytest
 
+from placement.importers.docker.containers import Choices
 from placement.importers.merging import merged
 from placement.spec.errors import Invalid
 from tests.importers.helpers import imported, problems_of, project, sample
@@ -439,3 +440,34 @@ def test_what_a_program_produces_is_kept_even_inside_its_build_context(name):
     found, _ = project(compose({"build": ".", "volumes": [f"./{name}:/app/{name}"]}))
 
     assert found["web"]["run"]["volumes"] == [f"/app/{name}"]
+
+
+@pytest.mark.parametrize(
+    ("web", "worker", "expected"),
+    [
+        pytest.param({"build": "."}, {"build": {"context": "."}}, "new:2", id="the same build"),
+        pytest.param({"build": ".", "image": "a"}, {"image": "a"}, "new:2", id="what web builds"),
+        pytest.param({"image": "a"}, {"image": "a"}, "a", id="nothing is built"),
+        pytest.param({"build": "."}, {"build": ".", "image": "b"}, "b", id="its own image"),
+        pytest.param(
+            {"build": "."}, {"build": {"context": ".", "target": "b"}}, None, id="another target"
+        ),
+    ],
+)
+def test_a_chosen_image_covers_the_same_build(web, worker, expected):
+    files = {"compose.yaml": {"services": {"web": web, "worker": worker}}}
+
+    documents, _ = project(files, waive=["build"], images={"web": "new:2"})
+
+    assert documents.get("worker", {}).get("run", {}).get("image") == expected
+
+
+def test_a_misspelt_profile_is_noted():
+    files = compose({}, {"mail": {"image": "a", "profiles": ["mail"]}})
+
+    assert 'profile "mial". Did you mean "mail"?' in project(files, profiles=["mial"])[1]
+
+
+def test_a_bad_name_for_the_app_is_one_problem():
+    with pytest.raises(Invalid, match=r"^app: Use up to 100 letters[^\n]*$"):
+        Choices.parse("My Shop", [], [])

@@ -9,6 +9,7 @@ from placement.importers.databases import is_database
 from placement.importers.docker.attachments import Attachments
 from placement.importers.docker.secrets import Secrets
 from placement.importers.fields import Fields
+from placement.spec.fields import NAME
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Choices:
 
     @classmethod
     def parse(cls, app: str, images: Sequence[str], profiles: Sequence[str]) -> "Choices":
+        if app and not re.fullmatch(NAME, app):
+            fail("", 'Use up to 100 letters, digits, "-", "_" and ".", such as my-shop.', "app")
         for each in images:
             if not re.fullmatch("[^=]+=[^=]+", each):
                 fail("", "Write it as SERVICE=IMAGE, such as web=ghcr.io/acme/web:1.4.", "image")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from placement.importers.batch import Batch, fail
@@ -64,8 +64,10 @@ def translate(
     services = model.part("services")
     active = [name for name in services.values if _is_active(services.part(name), profiles)]
     _report_unset(loader, services.values.keys() - active)
+    _note_unknown_profiles(services, choices.profiles)
     for each in active:
-        if container := read_service(app, model, each, loader.variables, choices.images.get(each)):
+        image = choices.images.get(each) or _image_of_same_build(services, each, choices.images)
+        if container := read_service(app, model, each, loader.variables, image):
             app.containers[each] = container
     _check_needs(app, services)
     for each in model.values.keys() - {"services", "volumes", "networks", "secrets", "configs"}:
@@ -114,6 +116,36 @@ def _is_active(service: Fields, profiles: Sequence[str]) -> bool:
         return True
     service.note("profiles", why=f"Left out. To import it, give the profile {own[0][:100]}.")
     return False
+
+
+def _note_unknown_profiles(services: Fields, chosen: Sequence[str]) -> None:
+    known = {each for name in services.values for each in services.part(name).texts("profiles")}
+    for profile in chosen:
+        if profile not in (*known, "*"):
+            why = f'No service has the profile "{profile[:100]}".{nearest(profile, known)}'
+            services.batch.note(services.source, "", why)
+
+
+def _image_of_same_build(services: Fields, name: str, images: Mapping[str, str]) -> str | None:
+    """A worker or a migration often runs what `web` builds, and must not be left on older code."""
+    own = services.part(name).values
+
+    def is_same(other: Mapping[str, Any]) -> bool:
+        if "build" not in other or own.get("image") != other.get("image"):
+            return False
+        return bool(own["build"] == other["build"] if "build" in own else own.get("image"))
+
+    chosen = {
+        image: other
+        for other, image in images.items()
+        if other in services.values and is_same(services.part(other).values)
+    }
+    if len(chosen) != 1:
+        return None
+    ((image, other),) = chosen.items()
+    why = f"Gets the image that was chosen for {other[:100]}, since it runs the same build."
+    services.batch.note(services.source, services.at(name), why)
+    return image
 
 
 def _report_unset(loader: Loader, inactive: set[str]) -> None:
