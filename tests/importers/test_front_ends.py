@@ -187,3 +187,11 @@ def test_the_page_imports_into_a_project_that_the_user_may_operate(berth):
     assert "Into the project <strong>team</strong>" in preview.html
     send(project="team", confirm=preview.buttons["confirm"][0])
     assert models.Service.objects.get().project.name == "team"
+
+
+def test_the_page_counts_many_problems(berth):
+    table = "\n".join(["name,cpu", *(f"h{n},many" for n in range(12))]).encode()
+
+    assert (
+        "There are 12 problems." in upload(signed_in(berth.user("admin"))("/import/"), table).text
+    )
