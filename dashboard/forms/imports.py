@@ -15,6 +15,7 @@ from placement.spec.batches import IN_PROJECTS
 from placement.spec.documents import parse_document
 from placement.spec.fields import Ref
 from placement.spec.jobs import Job
+from placement.spec.run import Run
 from placement.spec.services import Service
 from placement.store.addresses import host_addresses
 from placement.store.cache import fleet_now
@@ -34,12 +35,9 @@ def pending_import(actor: Actor, imported: Imported, project: str | None) -> Pen
         keys = [key for key in fleet if key.project == project and fleet.wants(key)]
         services = [fleet.service(key).document for key in keys]
         jobs = cast(list[Job], fleet.documents("Job"))
-        found: list[Service | Job] = [*services, *jobs]
-        return [
-            Workload(each.kind, each.name, each.app, each.run.secrets if each.run else ())
-            for each in found
-            if each.project == project
-        ]
+        runs: list[tuple[Service | Job, Run | None]] = [(each, each.run) for each in services]
+        runs += [(each, each.own_run) for each in jobs if each.project == project]
+        return [Workload(w.kind, w.name, w.app, run.secrets if run else ()) for w, run in runs]
 
     def is_new_value(plain: Plain) -> bool:
         secret = parse_document(plain)

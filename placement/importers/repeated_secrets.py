@@ -14,7 +14,7 @@ from placement.importers.credentials import SECRET_OPTION, script_may_hold_secre
 # A word of a script. One with a "$" or a backslash is matched whole, so that it can be skipped.
 WORD = re.compile(r"""[^\s'"`;&|()<>]+""")
 # What a password may directly follow: -pVALUE, --password=VALUE and user:VALUE.
-PREFIX = re.compile(r"-p|[^=]*=|[^:]*:")
+PREFIX = re.compile(r"\A(?:-p|[^=]*=|[^:]*:)")
 PASSWORD_FLAGS = ("-a", "-P")  # of redis-cli and sqlcmd
 CLIENT_PASSWORD = re.compile(
     r"""\b(mysql|mariadb)[\w-]{0,20} [^;&|\n]{0,200}?(?<= )-p['"]?[^\s$'"]"""
@@ -55,6 +55,11 @@ class _Workload:
         """`secrets` has the name of each by its value."""
         self.source, self.secrets, self.batch = translation.source, secrets, batch
         self.run: Plain = translation.document["run"]
+        self.variables: dict[str, str] = {  # by the Secret that each holds
+            value["secret"]: name
+            for name, value in self.run.get("env", {}).items()
+            if isinstance(value, dict) and name.isidentifier()
+        }
 
     def hide(self) -> None:
         env = self.run.get("env", {})
@@ -111,7 +116,7 @@ class _Workload:
         """The name of the Secret whose value ends the word, and the text in front of that value."""
         if "$" in word or "\\" in word:
             return "", None
-        for prefix in ("", *PREFIX.findall(word)[:1]):
+        for prefix in ("", *PREFIX.findall(word)):
             value = word.removeprefix(prefix)
             option = prefix.removesuffix("=") or before
             is_password = (
@@ -123,14 +128,13 @@ class _Workload:
 
     def _variable_for(self, secret: str) -> str:
         """A command can take a secret only from a variable, so this adds one if there is none."""
-        env, reference = self.run.setdefault("env", {}), {"secret": secret}
-        for name, value in env.items():
-            if value == reference and name.isidentifier():
-                return str(name)
+        if secret in self.variables:
+            return self.variables[secret]
+        env = self.run.setdefault("env", {})
         name = "SECRET_" + re.sub(r"\W", "_", secret.rpartition(".")[2], flags=re.ASCII)
         while name in env:
             name += "_"
-        env[name] = reference
+        env[name], self.variables[secret] = {"secret": secret}, name
         return name
 
     def _note_taken(self, field: str, secret: str) -> None:
