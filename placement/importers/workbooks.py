@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from placement.importers.batch import fail
@@ -24,6 +25,7 @@ BUILT_IN_FORMATS = {"2": "0.00", "9": "0%", "10": "0.00%"} | {
     str(number): "ymd" for number in (*range(14, 23), 45, 46, 47)
 }
 ERROR_CELL = "Holds an error, or a formula that was never computed."
+HIDDEN_ROW = "Is hidden or filtered out, and is read like any other row."
 READ_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
     *(ParseError, LookupError, ValueError, OverflowError),
@@ -32,17 +34,25 @@ READ_ERRORS = (
 Cell = tuple[int, int]  # its row's number and its column's index
 
 
+class _Sheet(NamedTuple):
+    rows: dict[int, list[str]]  # by number
+    errors: list[Cell]  # these are left empty
+    hidden: list[int]  # the numbers of hidden rows that have values
+
+
 def read_xlsx(data: bytes, source: str, tables: Tables) -> None:
     found, batch = False, tables.batch
     try:
         workbook = _Workbook(data, source)
         for name, shown, path in workbook.sheets:
             place = f"{source}, sheet {name}" if len(workbook.sheets) > 1 else source
-            rows, errors = workbook.rows(path) if shown else ({}, [])
+            sheet = workbook.sheet(path) if shown else _Sheet({}, [], [])
             # A number that a workbook stores as one is always read with a decimal point.
-            if tables.read(rows.items(), place, marks="."):
+            if tables.read(sheet.rows.items(), place, marks="."):
                 found = True
-                _report_errors(errors, place, tables)
+                _report_errors(sheet.errors, place, tables)
+                for number in sheet.hidden:
+                    batch.note(f"{place}, row {number}", "", HIDDEN_ROW)
             else:
                 why = "it has no column of host names" if shown else "it is hidden"
                 batch.note(source, f"sheet {name}", f"Not imported: {why}.")
@@ -100,10 +110,10 @@ class _Workbook:
             raise ValueError("entities could expand without limit")
         return fromstring(text)
 
-    def rows(self, path: str) -> tuple[dict[int, list[str]], list[Cell]]:
-        """The cells of each row by its number, and those that hold errors and are left empty."""
+    def sheet(self, path: str) -> _Sheet:
         sheet = self.xml(path)
         errors: list[Cell] = []
+        hidden: list[int] = []
         rows: dict[int, list[str]] = {}
         number = 0
         for row in sheet.iter(f"{self.space}row"):
@@ -118,9 +128,11 @@ class _Workbook:
                     errors.append((number, index))
                 if text:
                     self.put(cells, index, text)
+            if cells and row.get("hidden") in ("1", "true"):
+                hidden.append(number)
         for merge in sheet.iter(f"{self.space}mergeCell"):
             self.fill_down(rows, merge.attrib["ref"])
-        return rows, errors
+        return _Sheet(rows, errors, hidden)
 
     def fill_down(self, rows: dict[int, list[str]], area: str) -> None:
         """A cell merged over several rows is stored once, but applies to each of them."""

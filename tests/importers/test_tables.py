@@ -166,6 +166,18 @@ def test_a_workbook_past_a_limit_is_refused(xml, message):
     assert message in refusal(with_sheet(xml()), "a.xlsx")
 
 
+def test_a_hidden_row_is_read_with_a_note():
+    def fill(book):
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["name", "a", "b"])
+        sheet.set_row(2, options={"hidden": True})
+
+    result = imported(workbook(fill), "a.xlsx")
+
+    assert [host["name"] for host in result.documents] == ["a", "b"]
+    assert [note.partition(" or ")[0] for note in result.notes] == ["a.xlsx, row 3: Is hidden"]
+
+
 def with_an_error(heading):
     def fill(book):
         sheet = book.add_worksheet()
