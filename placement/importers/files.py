@@ -12,11 +12,13 @@ from typing_extensions import TypedDict  # the API's schema needs this one befor
 from placement.importers import ansible_files, cephadm, ocm, templates
 from placement.importers.ansible import Inventory
 from placement.importers.batch import Batch, Defaults, Plain, SecretName, fail, printable
+from placement.importers.character_sets import encoding_of
 from placement.importers.columns import choice_key, parse_choices
 from placement.importers.docker.containers import Choices
 from placement.importers.docker.files import translate_apps
 from placement.importers.fields import Fields
 from placement.importers.kubernetes import kinds, nodes, workloads
+from placement.importers.repeated_secrets import hide_repeated_secrets
 from placement.importers.tables import Tables
 from placement.importers.unsupported import UNKNOWN, unsupported_format
 from placement.spec import limits
@@ -49,6 +51,7 @@ class Imported:
     columns: list[ImportedColumn]
     defaults: list[Defaults]  # of each document
     secrets_to_create: dict[str, set[SecretName]]  # by the note that asks for them
+    waive: Collection[str] = ()
 
 
 class InvalidImport(Invalid):
@@ -93,7 +96,7 @@ def import_files(
     notes = batch.notes() if documents else [NOTHING]
     defaults: list[Defaults] = [each.defaults for each in batch.translations.values()]
     return Imported(
-        documents, sources, notes, reader.columns(), defaults, batch.secrets_to_create()
+        documents, sources, notes, reader.columns(), defaults, batch.secrets_to_create(), waive
     )
 
 
@@ -138,6 +141,7 @@ class _Reader:
             message = f'There is no service "{name[:100]}".{nearest(name, services)}'
             self.batch.reject("", message, "image")
         self.translate_together()
+        hide_repeated_secrets(self.batch)
         for each in self.batch.translations.values() if choices.app else ():
             if each.document["kind"] in ("Service", "Job") and not each.document.get("app"):
                 each.document = each.document | {"app": choices.app}
@@ -154,14 +158,17 @@ class _Reader:
             self.read_text(name, suffix, self.decoded(name, data))
 
     def decoded(self, name: str, data: bytes) -> str:
-        advice = 'Give its encoding, or save it as UTF-8 ("CSV UTF-8" in Excel).'
+        encoding = encoding_of(data, self.encoding)
+        advice = (
+            'Give its encoding, such as windows-1252, or save it as UTF-8 ("CSV UTF-8" in Excel).'
+        )
         try:
-            text = data.decode(self.encoding)
+            text = data.decode(encoding)
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
-            fail(f"{name}, line {line}", f"Not {self.encoding.upper()} text. {advice}")
+            fail(f"{name}, line {line}", f"Not {encoding.upper()} text. {advice}")
         if "\0" in text:
-            fail(name, f"Not {self.encoding.upper()} text. {advice}")
+            fail(name, f"Not {encoding.upper()} text. {advice}")
         return text.removeprefix("\ufeff")
 
     def read_text(self, name: str, suffix: str, text: str) -> None:
