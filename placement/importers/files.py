@@ -12,7 +12,6 @@ from typing_extensions import TypedDict  # the API's schema needs this one befor
 from placement.importers import ansible_files, cephadm, ocm, templates
 from placement.importers.ansible import Inventory
 from placement.importers.batch import Batch, Defaults, Plain, SecretName, fail, printable
-from placement.importers.character_sets import encoding_of
 from placement.importers.columns import choice_key, parse_choices
 from placement.importers.docker.containers import Choices
 from placement.importers.docker.files import translate_apps
@@ -158,17 +157,17 @@ class _Reader:
             self.read_text(name, suffix, self.decoded(name, data))
 
     def decoded(self, name: str, data: bytes) -> str:
-        encoding = encoding_of(data, self.encoding)
         advice = (
-            'Give its encoding, such as windows-1252, or save it as UTF-8 ("CSV UTF-8" in Excel).'
+            "Give its encoding, such as windows-1252 or utf-16, "
+            'or save it as UTF-8 ("CSV UTF-8" in Excel).'
         )
         try:
-            text = data.decode(encoding)
+            text = data.decode(self.encoding)
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
-            fail(f"{name}, line {line}", f"Not {encoding.upper()} text. {advice}")
+            fail(f"{name}, line {line}", f"Not {self.encoding.upper()} text. {advice}")
         if "\0" in text:
-            fail(name, f"Not {encoding.upper()} text. {advice}")
+            fail(name, f"Not {self.encoding.upper()} text. {advice}")
         return text.removeprefix("\ufeff")
 
     def read_text(self, name: str, suffix: str, text: str) -> None:

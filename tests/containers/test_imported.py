@@ -37,7 +37,9 @@ services:
     shm_size: 128m
     environment: [POSTGRES_USER=shop, "POSTGRES_PASSWORD=${DB_PASSWORD}"]
     volumes: [data:/var/lib/postgresql/data]
-    healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1], interval: 1s}
+    healthcheck:
+      test: test "$$POSTGRES_PASSWORD" = 's3cret4shop' && pg_isready -h 127.0.0.1
+      interval: 1s
     deploy: {update_config: {monitor: 100ms}}
 volumes:
   data:
@@ -57,7 +59,7 @@ def test_it_finds_its_database_by_name_and_keeps_its_data_through_an_update(clus
     def release(version):
         variables = {"VERSION": version, "PATH": f"{program.parent}:/bin"}
         images.push(f"library/shop:{version}", psql, Env=variables)
-        (folder / ".env").write_text(f"VERSION={version}\nDB_PASSWORD=s3cret\n")
+        (folder / ".env").write_text(f"VERSION={version}\nDB_PASSWORD=s3cret4shop\n")
         done = cluster.run("import", "shop", "--wait", "--yes", timeout=300)
         assert done.returncode == 0, done.stdout + done.stderr
         return httpx.get(f"http://{ADDRESS}:8080/cgi-bin/versions", timeout=30).text
@@ -65,6 +67,7 @@ def test_it_finds_its_database_by_name_and_keeps_its_data_through_an_update(clus
     assert release("1") == "1: 1\n"
     assert release("2") == "2: 1 2\n"
     assert len(cluster.list("rollouts", service="db")) == 1
+    assert "s3cret" not in str(cluster.list("services"))
 
 
 WORKLOAD = """

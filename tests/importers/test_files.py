@@ -79,7 +79,7 @@ def test_an_inventory_is_not_mistaken_for_another_format(text):
     assert imported(text, "inventory").documents[-1]["name"] == "server"
 
 
-@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16"])
 @pytest.mark.parametrize(
     "text", ["name,site\na,Köln", "a site=Köln", "all: {hosts: {a: {site: Köln}}}"]
 )
@@ -88,32 +88,6 @@ def test_another_encoding_is_read_when_it_is_given(text, encoding):
 
     assert "Not UTF-8 text. Give its encoding" in refusal(data, "hosts")
     assert imported(data, "hosts", encoding=encoding).documents[0]["labels"] == {"site": "Köln"}
-
-
-@pytest.mark.parametrize("chosen", ["utf-8", "utf-16", "windows-1252"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
-def test_a_byte_order_mark_tells_the_encoding(encoding, chosen):
-    texts = {
-        "hosts.csv": "name\tsite\r\na\tKöln",
-        "shop/compose.yaml": "services: {web: {image: a, environment: [SITE]}}",
-        "shop/.env": "SITE=Köln",
-    }
-    files = [(name, f"\ufeff{text}".encode(encoding)) for name, text in texts.items()]
-
-    web, host = import_files(files, encoding=chosen).documents
-
-    assert (web["run"]["env"], host["labels"]) == ({"SITE": "Köln"}, {"site": "Köln"})
-
-
-def test_utf_8_is_read_beside_files_in_utf_16():
-    assert imported("name\nab\n", "a.csv", encoding="utf-16").documents[0]["name"] == "ab"
-
-
-def test_a_mounted_file_in_utf_16_is_not_converted_unasked():
-    compose = b"services: {web: {image: a, volumes: ['./a.xml:/a.xml:ro']}}"
-    files = [("shop/compose.yaml", compose), ("shop/a.xml", "<a/>".encode("utf-16"))]
-
-    assert "files" not in import_files(files, waive=["binaryFile"]).documents[0]["run"]
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "punycode", "zlib", "\0"])

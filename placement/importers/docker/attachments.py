@@ -4,8 +4,6 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 
-from placement.importers.character_sets import encoding_of, is_wide
-
 File = tuple[str, bytes]
 Fetch = Callable[[str], Iterable[File]]  # the file at a path, or the files under it
 # The command line adds an empty file of this name to a folder that it may be sending in part.
@@ -41,21 +39,12 @@ class Attachments:
 
     def text(self, path: str) -> str | None:
         """None if the file is missing, or is not text."""
-        if not (name := self.find(path)):
-            return None
-        data = self.files[name]
+        name = self.find(path)
         try:
-            text = data.decode(encoding_of(data, self.encoding))
+            text = self.files[name].decode(self.encoding) if name else None
         except UnicodeDecodeError:
             return None
-        return None if "\0" in text else text.removeprefix("\ufeff")
-
-    def mounted_text(self, path: str) -> str | None:
-        """A container gets UTF-8, so a file in UTF-16 is converted only if the user chose that."""
-        name = self.find(path)
-        if name and is_wide(encoding_of(self.files[name], "utf-8")) and not is_wide(self.encoding):
-            return None
-        return self.text(path)
+        return None if text is None or "\0" in text else text.removeprefix("\ufeff")
 
     def under(self, folder: str) -> list[str]:
         """All of a folder's files, or none if it is known to have more."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from placement.importers.batch import Batch
-from placement.importers.character_sets import encoding_of
 from placement.importers.docker.attachments import (
     INCOMPLETE,
     Attachments,
@@ -84,7 +83,7 @@ def _translate(attachments: Attachments, choices: Choices, batch: Batch) -> set[
 def _format(name: str, data: bytes, encoding: str) -> str | None:
     if posixpath.splitext(name)[1].lower() in (".csv", ".tsv", ".xlsx", ".ini"):
         return None
-    text = data[:START].decode(encoding_of(data, encoding), errors="replace").removeprefix("\ufeff")
+    text = data[:START].decode(encoding, errors="replace").removeprefix("\ufeff")
     if "\ufffd" in text[:-4] or "\0" in text:
         return None  # the reader of other formats says what is wrong with it
     text = with_line_feeds(text)

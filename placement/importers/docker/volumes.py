@@ -90,7 +90,7 @@ def writes_to_host(container: Container) -> bool:
 
 
 def add_file(app: App, container: Container, holder: Fields, path: str, target: str) -> None:
-    if (text := app.attachments.mounted_text(path)) is not None:
+    if (text := app.attachments.text(path)) is not None:
         app.batch.count_values(1 + len(text) // 100, holder.source)
         container.files[target] = text
     elif app.attachments.find(path):

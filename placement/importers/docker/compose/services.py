@@ -159,7 +159,7 @@ def _read_file(
     if variable := declared.text("environment"):
         text = variables.get(variable)
     if declared.path.startswith("secrets"):
-        text = app.attachments.mounted_text(path) if path else text
+        text = app.attachments.text(path) if path else text
         container.files[target] = app.secrets.marker(name, text)
     elif path:
         add_file(app, container, use, path, target)
