@@ -2,9 +2,17 @@
 
 import argparse
 import os
+import sys
+from importlib import import_module
 from pathlib import Path
 
 from dashboard import datadir
+
+# What these libraries import if it is installed, for features that Berth does not use.
+UNUSED_EXTRAS = {
+    "httpx": ["httpx._main"],  # its command line, with rich and pygments
+    "rest_framework.compat": ["django.contrib.postgres", "requests"],  # the first loads psycopg
+}
 
 
 def launch(argv: list[str]) -> None:
@@ -18,6 +26,7 @@ def launch(argv: list[str]) -> None:
     if options.tls_cert:
         os.environ["BERTH_SECURE_COOKIES"] = "true"
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+    _import_without_extras()
 
     from django.core.management import execute_from_command_line
 
@@ -28,6 +37,16 @@ def launch(argv: list[str]) -> None:
         raise SystemExit(
             f"{error}. Run this as root or as the data folder's owner, who must own its files too."
         ) from None
+
+
+def _import_without_extras() -> None:
+    """Saves 16 MB. Whatever does need one of the extras can still import it afterwards."""
+    for library, extras in UNUSED_EXTRAS.items():
+        hidden = [name for name in extras if name not in sys.modules]
+        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+        import_module(library)
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _create_database_file() -> None:
