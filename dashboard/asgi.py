@@ -1,6 +1,7 @@
 """The web process: agents on a route of their own, and Django for everything else."""
 
 import os
+from collections.abc import Awaitable
 from typing import Any
 
 from django.core.wsgi import get_wsgi_application
@@ -17,15 +18,19 @@ from dashboard.sync.route import PREFIX, AgentRoute  # noqa: E402
 agents = AgentRoute()
 
 
-async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
+def application(scope: dict[str, Any], receive: Any, send: Any) -> Awaitable[None]:
+    """As a coroutine, this would stay in memory for each request that is held."""
+    serve = agents if scope.get("path", "").startswith(PREFIX) else _all_but_agents
+    return serve(scope, receive, send)
+
+
+async def _all_but_agents(scope: dict[str, Any], receive: Any, send: Any) -> None:
     if scope["type"] == "lifespan":
         await receive()
         await agents.hub.start()
         await send({"type": "lifespan.startup.complete"})
         await receive()
         await send({"type": "lifespan.shutdown.complete"})
-    elif scope["path"].startswith(PREFIX):
-        await agents(scope, receive, send)
     elif int(dict(scope["headers"]).get(b"content-length", 0)) > (limit := _body_limit(scope)):
         # Django would first write an upload of any size to disk, even one sent to the sign-in page.
         headers = [(b"content-type", b"application/json")]

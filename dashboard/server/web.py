@@ -10,6 +10,7 @@ import uvicorn
 from django.conf import settings
 
 from dashboard import shutdown
+from dashboard.server.http_protocol import HttpProtocol
 from dashboard.server.warm_up import warm_up
 from placement.errors import Conflict
 from placement.spec.fields import url_host
@@ -37,6 +38,8 @@ class Web(uvicorn.Server):
                 ssl_certfile=options["tls_cert"],
                 ssl_keyfile=options["tls_key"],
                 forwarded_allow_ips=settings.TRUSTED_PROXIES,
+                http=HttpProtocol,
+                interface="asgi3",
                 lifespan="on",
                 ws="none",
                 backlog=16_384,

@@ -66,7 +66,9 @@ class AgentRoute:
         self, scope: Json, receive: Receive, send: Callable[[Json], Awaitable[None]]
     ) -> None:
         try:
-            status, answer = 200, await self._answer(scope, receive)
+            answering = await self._accept(scope, receive)
+            _forget_request(scope)
+            status, answer = 200, await answering
         except Refusal as refusal:
             status, answer = refusal.status, {"message": refusal.message}
         except Unavailable as error:
@@ -82,7 +84,8 @@ class AgentRoute:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    async def _answer(self, scope: Json, receive: Receive) -> Json | bytes:
+    async def _accept(self, scope: Json, receive: Receive) -> Awaitable[Json | bytes]:
+        """Reads the request and gives the work that answers it, which keeps only what it needs."""
         version, _, action = scope["path"].removeprefix(PREFIX).partition("/")
         secret = (
             dict(scope["headers"])
@@ -102,20 +105,20 @@ class AgentRoute:
         if scope["method"] != "POST" or action not in ACTIONS:
             raise Refusal(404, "There is no such request.")
         if not agent:
-            return await self._join(secret, await _read(receive, Join))
+            return self._join(secret, await _read(receive, Join))
         if action == "program":
-            return {"program": _encoded_program()}
+            return _program()
         address = (scope.get("client") or [""])[0][:64]
         if action == "orders":
             seen = await self._take_poll(agent, await _read(receive, Poll), address)
-            return await self._next_orders(agent, seen)
+            return self._next_orders(agent, seen)
         if action == "artifact":
-            return await self._part(agent, await _read(receive, PartRequest), address)
+            return self._part(agent, await _read(receive, PartRequest), address)
         if action == "output":
-            return await self._output(agent, await _read(receive, Sending), address)
+            return self._output(agent, await _read(receive, Sending), address)
         if action == "input":
-            return await self._input(agent, await _read(receive, Receiving), address)
-        return await self._report(agent, await _body(receive, agent), address)
+            return self._input(agent, await _read(receive, Receiving), address)
+        return self._report(agent, await _body(receive, agent), address)
 
     async def _join(self, token: str, message: Join) -> Json:
         if refusal := await self.joins.submit((token, message)):
@@ -175,6 +178,16 @@ class AgentRoute:
             raise Refusal(409, SEAT_TAKEN)
 
 
+def _forget_request(scope: Json) -> None:
+    """Frees 1.4 kB, which uvicorn would keep until the connection's next request.
+
+    It needs only the method to send the answer.
+    """
+    scope["headers"].clear()
+    scope.clear()
+    scope["method"] = "POST"
+
+
 async def _read(receive: Receive, kind: type[Message]) -> Message:
     return _parsed(kind, await _body(receive))
 
@@ -200,6 +213,10 @@ def _parsed(kind: type[Message], body: bytes) -> Message:
     except ValidationError as error:
         first = error.errors()[0]
         raise Refusal(400, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}") from None
+
+
+async def _program() -> Json:
+    return {"program": _encoded_program()}
 
 
 @functools.cache

@@ -1,5 +1,8 @@
 """The agents' route, and TLS, on a real server."""
 
+import json
+import re
+import socket
 import ssl
 import subprocess
 
@@ -64,6 +67,50 @@ def test_an_agent_of_another_version_gets_no_orders_and_shows_as_outdated(server
         return server.api.get("hosts/a/").json()["status"]["outdated"]
 
     assert until(outdated)
+
+
+def raw_request(action, body, *headers):
+    content = json.dumps(body)
+    lines = [f"POST /agent/v1/{action} HTTP/1.1", f"Authorization: Bearer {CREDENTIAL}", *headers]
+    return "\r\n".join([*lines, f"Content-Length: {len(content)}", "", content]).encode()
+
+
+FIRST_POLL = raw_request("orders", SEAT | {"seen": 0})
+MALFORMED = raw_request("orders", {})
+LAST = raw_request("nothing", {}, "Connection: close")
+
+
+@pytest.mark.parametrize(
+    ("parts", "statuses"),
+    [
+        pytest.param([FIRST_POLL, MALFORMED, LAST], [200, 400, 404], id="one after another"),
+        pytest.param([FIRST_POLL + MALFORMED + LAST], [200, 400, 404], id="pipelined"),
+        pytest.param([FIRST_POLL + LAST[:2], LAST[2:]], [200, 404], id="split in the method"),
+        pytest.param([FIRST_POLL + LAST[:40], LAST[40:]], [200, 404], id="split in a header"),
+        pytest.param(
+            [FIRST_POLL + MALFORMED[:-1], MALFORMED[-1:], LAST],
+            [200, 400, 404],
+            id="split in the body",
+        ),
+        pytest.param(
+            [raw_request("nothing", {})[:-1], b"}" + FIRST_POLL, LAST],
+            [404, 200, 404],
+            id="answered before its body has come",
+        ),
+        pytest.param([LAST + FIRST_POLL], [404], id="after the last"),
+    ],
+)
+def test_requests_on_one_connection_are_answered_in_order(server, parts, statuses):
+    """Each part is sent once the one before it has had an answer."""
+    received, url = b"", httpx.URL(server.url)
+    with socket.create_connection((url.host, url.port), timeout=30) as connection:
+        for number, part in enumerate(parts, 1):
+            connection.sendall(part)
+            while received.count(b"HTTP/1.1 ") < number and (more := connection.recv(65_536)):
+                received += more
+        received += connection.makefile("rb").read()
+
+    assert list(map(int, re.findall(rb"HTTP/1.1 (\d+)", received))) == statuses
 
 
 def test_a_message_past_the_limit_is_refused(server):
