@@ -28,7 +28,9 @@ def check_instances_of_gone_hosts_are_replaced(tick: Tick):
         paced = model.state.rollouts[service.id].waiting_for == "pause"
         calm = (service.due_at or inf) > tick.now and all(map(model.available, others))
         replaced = any(map(model.is_lost, gone))
-        if calm and replaced and not paced:
+        # While an agent is asked about a stop, repairs go on and moves wait.
+        asking = service.status["message"].startswith(("Asking ", "Fetching "))
+        if calm and replaced and not paced and not (asking and len(others) >= model.places):
             require(not could_add_what_it_lacks(model), f"{service.name} waits for a gone host.")
 
 
