@@ -52,6 +52,15 @@ def test_room_that_a_tied_service_frees_also_goes_to_the_first_in_turn(scenario)
     assert not scenario.time.excuses
 
 
+def test_freed_room_goes_to_another_service_while_a_release_command_runs(scenario):
+    scenario.join([({}, 2)])
+    migrating = service("api", count=1, cpu=2)
+    migrating["run"]["release"] = {"command": ["migrate"]}
+    apply(scenario, service("db", count=1, cpu=2), migrating, service("web", count=1))
+
+    assert apply(scenario, service("db", count=0, cpu=2)) == ["remove db-1 a", "add web-1 a"]
+
+
 def test_a_plan_replaces_first_what_has_not_been_ready_for_min_ready(scenario):
     [agent] = scenario.join([({}, 4)])
     agent.machine.active_share = 0

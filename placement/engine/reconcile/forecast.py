@@ -47,7 +47,7 @@ class Forecast:
         self.start, self.fleet, self.now = fleet, fleet.copy(), now
         self.services: dict[Key, ServiceForecast] = {}
         self._steps = self._effort = 0
-        keys = partners_first(fleet, hardest_first(fleet, _with_partners(fleet, keys)))
+        keys = _in_turn(fleet, _with_partners(fleet, keys))
         self._turn = {key: turn for turn, key in enumerate(keys)}
         # Those that wait for other services, each with how many steps it has seen the effects of.
         self._waiting: dict[Key, int] = {}
@@ -204,6 +204,19 @@ class Forecast:
         if builder.actions and builder.wanted < predicted.wanted:
             # Its size can follow another service's hosts, and the floor must hold for every step.
             predicted.floor = min(predicted.floor, builder.floor)
+
+
+def _in_turn(fleet: Fleet, keys: Iterable[Key]) -> list[Key]:
+    """As in the scheduler, where others take the room while a release command runs."""
+
+    def rank(key: Key) -> tuple[int, bool]:
+        service = fleet.service(key)
+        run, number = service.target.run, service.facts.revision
+        has_command = bool(run and run.release) and number != service.facts.last_good
+        waits = has_command and number not in fleet.instance_table(key).revision
+        return -fleet.priority(service), waits
+
+    return partners_first(fleet, sorted(hardest_first(fleet, keys), key=rank))
 
 
 def _with_partners(fleet: Fleet, keys: Iterable[Key]) -> set[Key]:
