@@ -1,5 +1,9 @@
 # Needs only Python 3.11+ and make. uv is installed into .uv, and builds .venv from uv.lock.
 PYTHON ?= python3
+# The system's own build of that version, if there is one. Unlike pyenv's it is optimized, which
+# saves a quarter of the tests' time.
+VENV_PYTHON ?= $(shell $(PYTHON) -c 'import shutil, sys; \
+	print(shutil.which("python%d.%d" % sys.version_info[:2], path="/usr/bin") or sys.executable)')
 BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := PATH="$$PATH:$(CURDIR)/.uv/bin" $(BIN)/pytest
@@ -40,9 +44,8 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
-$(READY): pyproject.toml uv.lock .uv/bin/uv
-	.uv/bin/uv sync --frozen --quiet --compile-bytecode \
-		--python $$($(PYTHON) -c 'import sys; print(sys.executable)')
+$(READY): Makefile pyproject.toml uv.lock .uv/bin/uv
+	.uv/bin/uv sync --frozen --quiet --compile-bytecode --python $(VENV_PYTHON)
 	$(BIN)/python -m compileall -q dashboard placement
 	touch $@
 
