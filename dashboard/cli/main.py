@@ -14,6 +14,8 @@ def main(argv: list[str] | None = None) -> int:
         from placement.agent.main import main as run_agent
 
         return run_agent(words[1:])
+    # By default, collections take an eighth of a server's start, or of reading a large file.
+    gc.set_threshold(50_000, 20, 20)
     if command in SERVER_COMMANDS:
         from dashboard.management.launch import launch
 
@@ -21,5 +23,4 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     from dashboard.cli.commands import run
 
-    gc.set_threshold(50_000, 20, 20)  # or reading a large file spends an eighth on collections
     return run(words)
