@@ -1,7 +1,7 @@
 import gc
+import tempfile
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from placement import clock
 from placement.agent_api import ordered_revisions
@@ -10,7 +10,6 @@ from placement.store import usage
 from tests.empty_tables import EmptyTables
 from tests.harness import Harness
 from tests.processes import Cluster
-from tests.programs import need
 
 DATABASE_FIXTURES = {"db", "transactional_db", "cluster", "server"}
 # At most one for each worker, since a worker that gets a second keeps it waiting.
@@ -22,10 +21,27 @@ SLOW = {
     *("system", "upgrade", "browser", "traffic", "safety"),
     *("agent", "api", "cli", "jobs", "simulation", "troubleshooting"),
 }
-START_FROM_NOTHING = {"test_first_run.py", "test_run_as_root.py", "test_promises.py"}
+START_FROM_NOTHING = {
+    *("test_first_run.py", "test_run_as_root.py", "test_promises.py", "test_scaled_out.py"),
+}
+EMPTY_TABLES = pytest.StashKey[EmptyTables]()
 
 # As in the server. With Python's own thresholds, a tenth of the time goes to collecting garbage.
 gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_configure(config):
+    """All workers share one `EmptyTables`, so a run migrates only once."""
+    if hasattr(config, "workerinput"):
+        config.stash[EMPTY_TABLES] = EmptyTables(config.workerinput["empty_tables"])
+    else:
+        config.stash[EMPTY_TABLES] = EmptyTables(tempfile.mkdtemp(prefix="berth-tables-"))
+        config.add_cleanup(config.stash[EMPTY_TABLES].remove)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["empty_tables"] = str(node.config.stash[EMPTY_TABLES].folder)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -68,15 +84,16 @@ def berth(db, monkeypatch, caplog):
 
 
 @pytest.fixture(scope="session")
-def empty_tables(tmp_path_factory):
-    tables = EmptyTables(tmp_path_factory.mktemp("empty-tables"))
-    yield tables
-    tables.drop()
+def django_db_modify_db_settings(django_db_modify_db_settings, pytestconfig):
+    """Django finds this worker's database migrated already."""
+    with pytestconfig.stash[EMPTY_TABLES].in_test_database():
+        yield
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _servers_start_migrated(request, empty_tables):
-    Cluster.empty_tables = None if request.path.name in START_FROM_NOTHING else empty_tables
+def _servers_start_migrated(request):
+    from_nothing = request.path.name in START_FROM_NOTHING
+    Cluster.empty_tables = None if from_nothing else request.config.stash[EMPTY_TABLES]
 
 
 @pytest.fixture
@@ -84,13 +101,3 @@ def cluster(tmp_path):
     """Nothing runs until `cluster.up()`."""
     with Cluster(tmp_path) as cluster:
         yield cluster
-
-
-@pytest.fixture
-def page():
-    """A page in the machine's Chromium."""
-    chromium = need("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page()
-        browser.close()

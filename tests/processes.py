@@ -1,9 +1,7 @@
 """Berth as its users run it: a server, agents and the command line, each a real process."""
 
-import contextlib
 import functools
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -15,6 +13,7 @@ import httpx
 import psycopg
 
 from placement.spec.writing import to_yaml
+from tests.ports import free_port
 
 BERTH = str(Path(sys.executable).with_name("berth"))
 PASSWORD = "a password for tests"
@@ -66,17 +65,6 @@ def hello(name="web", *, version=1, run=(), rollout=(), **fields):
     return {"kind": "Service", "name": name, "run": run, "rollout": rollout, **fields}
 
 
-def free_ports(count):
-    """All are held until the last is chosen, so that they differ."""
-    with contextlib.ExitStack() as held:
-        servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in servers]
-
-
-def free_port():
-    return free_ports(1)[0]
-
-
 def until(probe, seconds=60, pause=0.05):
     """The probe's first true answer."""
     deadline = time.monotonic() + seconds
@@ -125,7 +113,7 @@ class Cluster:
         self.data = self.folder / "server"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.processes = {}
+        self.processes, self.migrated = {}, False
         self.agent_folders = set()
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("BERTH_", "DJANGO_"))}
         self.env = inherited | {"BERTH_ADMIN_PASSWORD": PASSWORD, "BERTH_URL": self.url} | env
@@ -176,11 +164,15 @@ class Cluster:
     def log(self, name):
         return (self.folder / f"{name}.log").read_text(errors="replace")
 
+    def migrate(self):
+        """Saves the first server from doing it."""
+        if self.empty_tables and self.berth == BERTH and not (self.data.exists() or self.migrated):
+            self.empty_tables.copy_to(self)
+        self.migrated = True
+
     def up(self, *options, command="up"):
         name, port = "server", self.port
-        untouched = not (self.data.exists() or self.processes)
-        if self.empty_tables and self.berth == BERTH and untouched:
-            self.empty_tables.copy_to(self)
+        self.migrate()
         server = self.spawn(
             name, self.berth, command, "--data", self.data, "--port", port, *options
         )
@@ -192,7 +184,8 @@ class Cluster:
         return self
 
     def scale_out(self, webs, workers):
-        """In place of `up`. All start at once, on an empty database."""
+        """In place of `up`. All start at once, on a database without an installation."""
+        self.migrate()
         ports = [free_port() for _ in range(1, webs)]
         self.urls = [self.url, *(f"http://127.0.0.1:{port}" for port in ports)]
         for number in range(workers):

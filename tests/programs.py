@@ -17,3 +17,8 @@ def need(program):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"{program} is not installed")
     return path
+
+
+def chromium():
+    """The headless shell has the same engine, and spends no time on drawing a browser's window."""
+    return shutil.which("chromium-headless-shell") or need("chromium")

@@ -5,7 +5,6 @@ import fcntl
 import hashlib
 import json
 import os
-import socket
 import ssl
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from placement.spec.run import Run
+from tests.ports import free_port
 from tests.programs import need
 
 ROOT = Path(__file__).parents[2]
@@ -64,12 +64,6 @@ def self_signed(folder):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
     return tls
-
-
-def free_port():
-    with socket.socket() as trial:
-        trial.bind(("127.0.0.1", 0))
-        return trial.getsockname()[1]
 
 
 def is_alive(pid):
@@ -125,8 +119,8 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, port=0, tls=None):
-        super().__init__(("127.0.0.1", port), Handler)
+    def __init__(self, port=None, tls=None):
+        super().__init__(("127.0.0.1", port or free_port()), Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"

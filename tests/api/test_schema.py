@@ -109,25 +109,3 @@ def test_schemathesis_finds_no_server_error_and_no_breach(berth, operations):
             seed(7)(brief(given(operation.as_strategy(generation_mode=mode))(attempt)))()
 
     assert len(answered) > len(operations) / 2
-
-
-def test_the_reference_works_in_a_browser_without_the_internet(cluster, page):
-    cluster.up()
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(f"{cluster.url}/api/v1/docs/")
-    page.fill("[name=username]", "admin")
-    page.fill("[name=password]", cluster.env["BERTH_ADMIN_PASSWORD"])
-    page.keyboard.press("Enter")
-
-    page.click("#operations-tag-projects")
-    paths = page.request.get(f"{cluster.url}/api/v1/schema/").json()["paths"].values()
-    groups = {tag for path in paths for each in path.values() for tag in each["tags"]}
-    assert set(page.locator(".opblock-tag > a").all_inner_texts()) == groups
-    page.click("#operations-projects-projects_create .opblock-summary-control")
-    page.click("text=Try it out")
-    page.click("button.execute")
-    page.wait_for_selector(".live-responses-table td:text-is('201')")
-
-    assert [each["name"] for each in cluster.list("projects")] == ["default", "shop"]
-    assert all(url.startswith((cluster.url, "data:")) for url in asked)

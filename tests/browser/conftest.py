@@ -1,17 +1,19 @@
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.helpers import console_errors, sign_in
-from tests.programs import need
+from tests.browser.helpers import PATIENCE, console_errors, sign_in
+from tests.programs import chromium
+
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
 def browser():
     """One Chromium for a module, as it has one `server`."""
-    chromium = need("chromium")
+    program = chromium()
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium) as it,
+        playwright.chromium.launch(executable_path=program) as it,
     ):
         yield it
 
@@ -19,12 +21,14 @@ def browser():
 @pytest.fixture
 def page(browser):
     with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE)
         yield context.new_page()
 
 
 @pytest.fixture(scope="module")
 def session(server, browser):
     with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE)
         sign_in(context.new_page(), server.url)
         return context.cookies()
 

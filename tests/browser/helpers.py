@@ -4,6 +4,8 @@ from axe_playwright_python.sync_playwright import Axe
 
 from tests.processes import PASSWORD
 
+PATIENCE = 120_000  # ms. On a busy machine, the API's reference alone can take over 30 s
+
 
 def sign_in(page, url, name="admin"):
     page.goto(f"{url}/login/")

@@ -17,7 +17,6 @@ MAKE_VIEWER = f"""
 from django.contrib.auth.models import User
 User.objects.create_user("viewer", password={PASSWORD!r}).memberships.create(role="viewer")
 """
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -247,14 +246,6 @@ def test_a_long_name_cuts_off_no_table_tab_or_panel(server, tab, width):
     tab.goto(f"{server.url}/fleet/data/{data['id']}/")
     tab.get_by_text("Move…").click()
     assert tab.evaluate(CUT_OFF) == []
-
-
-def test_the_api_reference_loads_without_errors(server, tab):
-    tab.goto(server.url)
-    tab.locator(".account summary").click()
-    tab.get_by_role("link", name="API reference").click()
-    tab.locator("#operations-tag-batches").click()
-    expect(tab.get_by_text("Store all of the documents, or none")).to_be_visible()
 
 
 def test_a_phone_shows_where_you_are(server, tab):

@@ -37,10 +37,10 @@ def test_it_is_previewed_watched_and_replayed(server, tab):
     tab.get_by_text("Abort…").click()
     expect(tab.get_by_text("Nothing that a command did is undone")).to_be_visible()
     tab.keyboard.press("Escape")
-    tab.get_by_text("Pass the freeze…").click(timeout=60_000)
+    tab.get_by_text("Pass the freeze…").click()
     tab.get_by_label("Why can it not wait?").fill("A security fix")
     press(tab, "Go on during the freeze")
-    expect(tab.locator("#banner")).to_contain_text("12 of 12 hosts done", timeout=120_000)
+    expect(tab.locator("#banner")).to_contain_text("12 of 12 hosts done")
     check_accessibility(tab, ["light"])
 
     tab.get_by_label("Replay").fill("0")

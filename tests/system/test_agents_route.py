@@ -133,6 +133,7 @@ def test_over_tls_an_agent_is_fetched_joins_and_runs(cluster):
         f"https://127.0.0.1:{cluster.port}",
         ssl.create_default_context(cafile=cluster.folder / "cert.pem"),
     )
+    cluster.migrate()
     cluster.spawn(
         "server",
         cluster.berth,
@@ -172,6 +173,7 @@ def test_over_tls_an_agent_is_fetched_joins_and_runs(cluster):
 
 def test_behind_a_tls_proxy_people_can_sign_in(cluster):
     cluster.env["BERTH_PUBLIC_URL"] = "https://berth.test"
+    cluster.migrate()
     cluster.spawn("server", cluster.berth, "up", "--data", cluster.data, "--port", cluster.port)
     until(lambda: answers(f"{cluster.url}/healthz"))
     proxied = {"Host": "berth.test", "X-Forwarded-Proto": "https", "Origin": "https://berth.test"}

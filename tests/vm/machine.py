@@ -6,7 +6,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.processes import free_ports, until
+from tests.ports import free_port
+from tests.processes import until
 from tests.programs import need
 
 ROOT = Path(__file__).parents[2]
@@ -66,7 +67,7 @@ class Machine:
         However slow the emulation is, nothing in it then runs into a timeout."""
         self.cpus = ("-smp", "1", "-icount", "shift=0") if own_time else ("-smp", "2")
         self.folder, self.server_port, self.disks, self.cable = folder, server_port, disks, cable
-        self.ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
+        self.ports = {port: free_port() for port in PORTS}
 
     def __enter__(self):
         qemu, self.image = need("qemu-system-x86_64"), image_folder()
