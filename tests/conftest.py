@@ -2,16 +2,24 @@ import gc
 import tempfile
 
 import pytest
+from django.db import connection
 
 from placement import clock
 from placement.agent_api import ordered_revisions
 from placement.models import Installation
-from placement.store import usage
+from placement.store import cache, usage
 from tests.empty_tables import EmptyTables
 from tests.harness import Harness
 from tests.processes import Cluster
+from tests.warm_cache import WarmCache
 
 DATABASE_FIXTURES = {"db", "transactional_db", "cluster", "server"}
+# These check what the agent, Chromium or a proxy does with the server's answers. Other tests get
+# those answers from PostgreSQL, so `make test-postgres` does not run these again.
+ABOUT_OTHER_PROGRAMS = {
+    *("agent", "browser", "test_peers.py", "test_certificates.py"),
+    *("test_nginx.py", "test_recipes.py", "test_real_application.py"),
+}
 # At most one for each worker, since a worker that gets a second keeps it waiting.
 LONGEST = {
     *("test_seeds.py", "test_peers.py", "test_faults.py", "test_real_traefik.py"),
@@ -47,7 +55,8 @@ def pytest_configure_node(node):
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if DATABASE_FIXTURES & set(item.fixturenames) and item.path.parent.name != "agent":
+        names = {item.path.name, item.path.parent.name}
+        if DATABASE_FIXTURES & set(item.fixturenames) and not names & ABOUT_OTHER_PROGRAMS:
             item.add_marker("database")
     yield
     # The longest files go first, so that no worker is left with one while the others are idle.
@@ -66,7 +75,9 @@ def no_known_revisions(monkeypatch):
 
 @pytest.fixture
 def berth(db, monkeypatch, caplog):
-    harness = Harness()
+    monkeypatch.setattr(cache, "_cache", cache.Cache())
+    warm = WarmCache()
+    harness = Harness(warm.catch_up)
     # Rows get the same ids in each test, so none may find the samples of the one before.
     for samples in (usage.LATEST, usage.HISTORY):
         monkeypatch.setattr(samples, "_memory", {})
@@ -74,7 +85,8 @@ def berth(db, monkeypatch, caplog):
     monkeypatch.setattr(clock, "database_time", lambda: harness.now + harness.clock_error)
     monkeypatch.setattr(clock, "setting", clock.Setting(offset=0, steps=0))
     Installation.objects.update(scheduled_at=harness.now)
-    yield harness
+    with connection.execute_wrapper(warm):
+        yield harness
     # The scheduler survives a pass that raises, so look for one here.
     assert not [
         r.exc_text

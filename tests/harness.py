@@ -80,7 +80,8 @@ class PretendAgent:
 
 
 class Harness:
-    def __init__(self):
+    def __init__(self, catch_up=lambda: None):
+        self.catch_up = catch_up  # of a `WarmCache`
         self.now = 1_800_000_000.0
         self.clock_error = 0  # by how much the database's clock has been stepped
         self.agents = {}
@@ -130,6 +131,7 @@ class Harness:
         return applied
 
     def schedule(self):
+        self.catch_up()
         worked = queue.run_due()
         for rollout in models.Rollout.objects.filter(gates_due_at=self.now + gates.LEASE):
             gates.check(rollout.id)  # in place of the Celery task
@@ -139,6 +141,7 @@ class Harness:
 
     def exchange(self):
         """Every agent that is not silent gets its orders and reports."""
+        self.catch_up()
         agents = {agent.id: agent for agent in self.agents.values() if not agent.silent}
         reports = {
             agent_id: Report(seat="seat", sequence=next(self.sequence), **told)

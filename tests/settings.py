@@ -15,3 +15,4 @@ from dashboard.settings import *  # noqa: E402, F403
 
 del os.environ["BERTH_DATA_DIR"], os.environ["BERTH_DATABASE_URL"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # or each test client would begin by listing every static file

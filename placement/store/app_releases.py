@@ -15,6 +15,8 @@ from placement.engine.wording import counted, listed
 from placement.models import AppRelease, JobRun, ReleaseMember, Revision, Rollout
 from placement.models.jobs import RunState
 from placement.store import bulk
+from placement.store.queries import Objects
+from placement.store.rollouts import latest_rollouts
 from placement.store.writing import Write
 
 TAKEN_OVER = "A later release took it over."
@@ -31,6 +33,13 @@ NOT_RELEASED = {
     MemberState.BACK: "Rolled back alone",
     MemberState.FAILED: "Failed after a scale-up",
 }
+
+_members_of = Objects(
+    ReleaseMember, lambda id_: ReleaseMember.objects.filter(release_id=id_), "service", "rollout"
+)
+_revisions = Objects(
+    Revision, lambda ids, numbers: Revision.objects.filter(service__in=ids, number__in=numbers)
+)
 
 
 def ever_used(write: Write) -> bool:
@@ -150,8 +159,9 @@ def turn_back(write: Write, release: AppRelease, cause: str) -> None:
 def refresh(write: Write, release: AppRelease) -> None:
     """Work out where its members stand, and wake those whose turn it is to go back."""
     write.flush()
-    rows = {row.name: row for row in release.members.select_related("service", "rollout")}
-    members = _members(write, list(rows.values()))
+    in_order = sorted(_members_of(release.id), key=lambda row: (row.stage, row.name))
+    rows = {row.name: row for row in in_order}
+    members = _members(write, in_order)
     if not release.cause and (cause := rules.failure(members)):
         turn_back(write, release, cause)
     if release.cause:
@@ -172,10 +182,8 @@ def refresh(write: Write, release: AppRelease) -> None:
 def _members(write: Write, rows: Sequence[ReleaseMember]) -> list[Member]:
     """Those that are still part of the release. The others are marked as having left."""
     service_ids = [row.service_id for row in rows if row.service_id]
-    latest = {each.service_id: each for each in Rollout.objects.latest_of(service_ids)}
-    old = Revision.objects.filter(
-        service__in=service_ids, number__in={row.from_revision for row in rows} - {None}
-    )
+    latest = {each.service_id: each for each in latest_rollouts(service_ids)}
+    old = _revisions(service_ids, {row.from_revision for row in rows if row.from_revision})
     code = {(each.service_id, each.number): (each.run, each.resources) for each in old}
     members = []
     for row in rows:
@@ -186,8 +194,7 @@ def _members(write: Write, rows: Sequence[ReleaseMember]) -> list[Member]:
             _set(write, row, Standing(MemberState.LEFT, "The service was deleted."))
             continue
         last, before = latest[service.id], code.get((service.id, row.from_revision or 0))
-        replaced = service.rollouts.filter(id__gt=row.rollout_id or 0, kind=Rollout.Kind.DEPLOY)
-        if not own or (row.from_revision and not before) or (last != own and replaced.exists()):
+        if not own or (row.from_revision and not before) or (last != own and _is_replaced(own)):
             _set(write, row, Standing(MemberState.LEFT, "A later rollout took its place."))
             continue
         if own.state == Phase.SUPERSEDED and last.kind == Rollout.Kind.RESTART:
@@ -208,6 +215,11 @@ def _members(write: Write, rows: Sequence[ReleaseMember]) -> list[Member]:
             )
         )
     return members
+
+
+def _is_replaced(rollout: Rollout) -> bool:
+    later = Rollout.objects.filter(service_id=rollout.service_id, id__gt=rollout.id)
+    return later.filter(kind=Rollout.Kind.DEPLOY).exists()
 
 
 def _with_commands(

@@ -9,6 +9,11 @@ from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
 from placement.models import JobRun, RunState, Service, Task
 from placement.store import bulk
+from placement.store.queries import Rows
+
+# Every pass asks both, and the answer is nearly always "none".
+_due_above = Rows(lambda priority, now: _due(priority, now)[:1], "id")
+_waiting_runs = Rows(lambda now: startable(Task.objects.all(), now), "job_run_id")
 
 
 def in_use(fleet: Fleet) -> bool:
@@ -18,9 +23,9 @@ def in_use(fleet: Fleet) -> bool:
 
 def services_above(fleet: Fleet, priority: int, now: float) -> list[int]:
     """The ids of those that are due and may want room."""
-    if not in_use(fleet):
+    if not in_use(fleet) or not _due_above(priority, now):
         return []
-    due = Service.objects.filter(due_at__lte=now, priority__gt=priority)
+    due = _due(priority, now)
     columns = ("id", "project__name", "name", "status__phase")
     return [
         service_id
@@ -32,11 +37,14 @@ def services_above(fleet: Fleet, priority: int, now: float) -> list[int]:
     ]
 
 
+def _due(priority: int, now: float) -> QuerySet[Service]:
+    return Service.objects.filter(due_at__lte=now, priority__gt=priority)
+
+
 def runs_above(fleet: Fleet, priority: int, now: float) -> list[JobRun]:
     """Those with a task that waits for a host, the highest first."""
-    if not in_use(fleet):
+    if not in_use(fleet) or not (waiting := _waiting_runs.column(now)):
         return []
-    waiting = bulk.column(startable(Task.objects.all(), now), "job_run_id")
     rows = JobRun.objects.filter(id__in=bulk.among(waiting), priority__gt=priority)
     rows = rows.exclude(trigger=JobRun.Trigger.RELEASE).select_related("project").order_by("id")
     above = [run for run in rows if priority_of(fleet, run) > priority]

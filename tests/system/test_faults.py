@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import httpx
 import pytest
 
-from tests.processes import answers, free_port, hello, until
+from tests.processes import Cluster, answers, free_port, hello, until
 
 POLICY = {"max_surge": 1, "max_unavailable": 0, "min_ready": "300ms"}
 COUNT = 3
@@ -129,10 +129,16 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_the_disk_of_the_server_fills_up(small_disk, cluster):
-    cluster.data = small_disk / "server"
-    cluster.env.pop("BERTH_DATABASE_URL", None)
-    cluster.up().agents("a", "b")
+@pytest.fixture
+def on_small_disk(small_disk, tmp_path):
+    with Cluster(tmp_path, database="") as cluster:
+        cluster.data = small_disk / "server"
+        yield cluster
+
+
+def test_the_disk_of_the_server_fills_up(small_disk, on_small_disk):
+    cluster = on_small_disk.up()
+    cluster.agents("a", "b")
     with in_mid_rollout(cluster):
         with suppress(OSError), open(small_disk / "ballast", "wb", buffering=0) as ballast:
             while ballast.write(bytes(4_096)):
