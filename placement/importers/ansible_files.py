@@ -16,8 +16,9 @@ SECTIONS = ("hosts", "vars", "children")
 HEADING = re.compile(r"\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?")
 CHILD = re.compile(r"([^:\]\s]+)\s*(?:#.*)?")
 # A host's line splits as in a shell. shlex would take most of the time of a large import.
-QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?:[^"\\]|\\.)*+)\"""")
-WORD = re.compile(rf"""(?P<word>(?:[^ \t'"\\#]++|{QUOTED.pattern})++)|#.*|(?P<open>[^ \t])""")
+# Repeated groups are atomic: before Python 3.11.5, `(?:...)*+` keeps what a failed repeat has read.
+QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?>[^"\\]|\\.)*+)\"""")
+WORD = re.compile(rf"""(?P<word>(?>[^ \t'"\\#]++|{QUOTED.pattern})++)|#.*|(?P<open>[^ \t])""")
 LITERAL = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(-?[0-9.]+|True|False))\s*(?:#.*)?""")
 
 

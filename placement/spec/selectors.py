@@ -22,7 +22,7 @@ REQUIREMENT = re.compile(
       | (?P<key>{KEY})(?:
             \s*+(?P<equality>==?|!=)\s*+(?P<value>{VALUE})
           | \s*+(?P<order>[<>])\s*+(?P<bound>-?\d{{1,18}})
-          | \s++(?P<set>in|notin)\s*+\((?!\s*\))(?P<values>\s*+{VALUE}\s*+(?:,\s*+{VALUE}\s*+)*+)\)
+          | \s++(?P<set>in|notin)\s*+\((?!\s*\))(?P<values>\s*+{VALUE}\s*+(?>,\s*+{VALUE}\s*+)*+)\)
         )?
     )\s*+(?:,(?!\s*$)|\Z)""",
     re.VERBOSE | re.ASCII,

@@ -11,8 +11,8 @@ from placement.spec.checks import Health
 from placement.spec.units import parse_duration
 
 # Text up to the first operator of a shell that is not quoted.
-BEFORE_OPERATOR = re.compile(r"""(?:\\.|'[^']*+'|"(?:\\.|[^"\\])*+"|[^;&|<>])*+""", re.DOTALL)
-IN_DOUBLE_QUOTES = re.compile(r"""\\.|'[^']*+'|("(?:\\.|[^"\\])*+")""", re.DOTALL)
+BEFORE_OPERATOR = re.compile(r"""(?>\\.|'[^']*+'|"(?>\\.|[^"\\])*+"|[^;&|<>])*+""", re.DOTALL)
+IN_DOUBLE_QUOTES = re.compile(r"""\\.|'[^']*+'|("(?>\\.|[^"\\])*+")""", re.DOTALL)
 ESCAPES = {"n": "\n", "t": "\t", '"': '\\"', "\\": "\\\\"}
 DOCKER_INTERVAL = DOCKER_TIMEOUT = 30.0
 DOCKER_RETRIES = 3

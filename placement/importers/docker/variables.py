@@ -9,10 +9,10 @@ from placement.spec import limits
 
 REFERENCE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{(?:([A-Za-z_]\w*)(\}|:?[-+?]))?)", re.ASCII)
 BRACE = re.compile(r"[{}]")
-BLANK = re.compile(r"(?:\s++|#.*+)*+")
+BLANK = re.compile(r"(?>\s++|#.*+)*+")
 ASSIGNMENT = re.compile(
     r"""(?:export[ \t]++)?(?P<name>[\w.\[\]-]++)[ \t]*+(?:\r?$|[=:][ \t]*+"""
-    r"""(?:'(?P<single>(?:\\[\s\S]|[^'\\])*+)'|"(?P<double>(?:\\[\s\S]|[^"\\])*+)"|"""
+    r"""(?:'(?P<single>(?>\\[\s\S]|[^'\\])*+)'|"(?P<double>(?>\\[\s\S]|[^"\\])*+)"|"""
     r"""(?!['"])(?P<bare>.*)))""",
     re.MULTILINE,
 )
