@@ -88,6 +88,7 @@ def check(rollout_id: int) -> None:
         at_gates = asked.waiting_for == rollout.waiting_for == Hold.GATES
         if at_gates and all(result["verdict"] == "passed" for result in results):
             rollout.gates_due_at = None
+            rollout.deadline_at = rollout.deadline_left = None  # passing them is progress too
             rollout.service.position |= {"gated": rollout.step + 1}
             write.save(rollout.service, "position")
         deadline = ("deadline_at", "deadline_left")

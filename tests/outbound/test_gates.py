@@ -63,6 +63,24 @@ def test_a_check_that_a_worker_lost_is_made_again_in_spite_of_the_deadline(
     assert berth.rollout().state == state
 
 
+def test_passing_a_gate_late_leaves_the_next_step_its_whole_deadline(
+    berth, prometheus, monkeypatch
+):
+    berth.join("a")
+    run = service()["run"] | {"ok_to_stop": ["may-i"]}
+    berth.deploy(origin(prometheus), service(count=2) | {"run": run})
+    gate = {"prometheus": prometheus, "query": "vector(0)", "max": 0.05}
+    steps = [{"to": 1, "gates": [gate]}]
+    check, first_served = gates.check, berth.now + gates.LEASE
+    monkeypatch.setattr(gates, "check", lambda id_: berth.now >= first_served and check(id_))
+    policy = {"deadline": "20s", "max_unavailable": 1, "max_surge": 0, "steps": steps}
+    berth.deploy(service(version=2, rollout=policy))
+
+    berth.wait(2 * gates.LEASE)
+
+    assert berth.rollout().state == "succeeded"
+
+
 def test_a_gate_without_a_verdict_fails_the_rollout_at_its_deadline(berth):
     gated(berth, http=f"http://127.0.0.1:{free_port()}/")
 
