@@ -181,9 +181,8 @@ class _Summary:
     def _in_motion(self) -> Status | None:
         sets, budget = self.sets, self.builder.budget
         # Old instances that are down are worth waiting for only if the update could then go on.
-        stuck = self.builder.obstacle or (
-            self.outdated and not (budget.surge or budget.unavailable)
-        )
+        no_budget = self.outdated and not (budget.surge or budget.unavailable)
+        stuck = self.builder.obstacle or no_budget or self._canary_is_away()
         starting = count(sets.starting & sets.current if stuck else sets.starting)
         if starting and not (self.facts.held and self.outdated):
             waiting = f"Waiting for {counted(starting, 'instance')} to become available."
@@ -192,6 +191,13 @@ class _Summary:
             waiting = f"Waiting for {counted(self.lingering, 'instance')} to exit."
             return Status("progressing", Hold.EXIT, f"{waiting} {self._figures()}")
         return None
+
+    def _canary_is_away(self) -> bool:
+        """Whether the step has all its new instances, and each is down with its host."""
+        sets = self.sets
+        if not (self.progress.step and sets.n_new) or self.builder.to_start:
+            return False
+        return count(sets.new & sets.down) == sets.n_new
 
     def _only_old_are_replacing(self) -> bool:
         """Their downloads may fail for ever, and the processes before them then never exit."""

@@ -338,6 +338,19 @@ def test_a_crash_does_not_let_maintenance_stop_the_last_instance(instances, roll
     assert [action.instance for action in world.actions] == halted
 
 
+def test_a_step_whose_canary_is_away_does_not_spend_its_deadline_on_an_old_instance():
+    rollout = budget(0, 1, steps=[{"to": 1, "wait": 60}])
+    world = running(hosts("a b"), "a b", per_host=1, rollout=rollout)
+    world.deploy(2)
+    world.schedule()
+    world.edit_host("a", reachable=False)
+    world.edit("web-2", ready_at=None)
+
+    step = world.schedule()
+
+    assert (step.state, step.message) == ("blocked", "The update goes on when a returns.")
+
+
 def test_a_deleted_service_stops_everything_and_returns_as_a_new_one():
     world = running([host("a"), host("b", reachable=False)], "a b", rollout=CANARY)
     world.apply(deletions=[Ref("Service", "default", "web")])
