@@ -2,10 +2,12 @@
 
 import functools
 import os
+import signal
 import subprocess
 import sys
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -65,13 +67,25 @@ def hello(name="web", *, version=1, run=(), rollout=(), **fields):
     return {"kind": "Service", "name": name, "run": run, "rollout": rollout, **fields}
 
 
-def until(probe, seconds=60, pause=0.05):
-    """The probe's first true answer."""
-    deadline = time.monotonic() + seconds
+def until(probe, seconds=60, pause=None):
+    """The probe's first true answer. By default it asks less often the longer it has waited."""
+    began = time.monotonic()
     while not (answer := probe()):
-        assert time.monotonic() < deadline, f"gave up waiting for {probe}"
-        time.sleep(pause)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting for {probe}"
+        time.sleep(min(0.05 + waited / 20, 0.25) if pause is None else pause)
     return answer
+
+
+@contextmanager
+def paused(*pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
 
 
 @functools.cache
@@ -79,14 +93,17 @@ def _trust():
     return httpx.create_ssl_context()
 
 
-def get(url, **options):
-    """For polling: `httpx.get` reads all of the system's certificates each time, even for HTTP."""
-    return httpx.get(url, **{"verify": _trust(), **options})
+def request(method, url, **options):
+    """httpx's own gives up after 5 s, and reads all of the system's certificates each time."""
+    return httpx.request(method, url, **{"verify": _trust(), "timeout": 60, **options})
+
+
+get, post = functools.partial(request, "GET"), functools.partial(request, "POST")
 
 
 def answers(url, **options):
     try:
-        return get(url, **options).is_success
+        return get(url, **{"timeout": 5, **options}).is_success
     except httpx.TransportError:
         return False
 

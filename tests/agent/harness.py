@@ -217,8 +217,12 @@ class Server(ThreadingHTTPServer):
         return {"url": f"{self.url}/{name}", "sha256": hashlib.sha256(content).hexdigest()}
 
     def until(self, find, timeout=10):
+        """Looks at the last report and all later ones, so that it misses no brief state."""
         with self.news:
-            found = self.news.wait_for(lambda: self.reports and find(self.reports[-1]), timeout)
+            first = max(len(self.reports) - 1, 0)
+            found = self.news.wait_for(
+                lambda: next(filter(None, map(find, reversed(self.reports[first:]))), None), timeout
+            )
         assert found, f"the last report was {self.reports[-1:]}"
         return found
 

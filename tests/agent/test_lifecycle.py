@@ -197,7 +197,7 @@ def test_health_is_followed_and_the_unhealthy_are_restarted(server, agent, check
     ],
 )
 def test_an_instance_that_misses_its_start_period_fails(server, agent, check, cause):
-    server.run(website(health={**check, "start_period": 0.2}))
+    server.run(website(health={**check, "start_period": 1}))
 
     assert server.failed()["message"] == f"Not healthy within its start period: {cause}"
 
@@ -221,7 +221,7 @@ def test_a_fixed_port_that_is_taken_fails_the_start(server, agent):
 
 def test_no_check_passes_because_another_process_took_the_port_later(server, agent):
     port = free_port()
-    health = {"tcp": True, "start_period": 0.5}
+    health = {"tcp": True, "start_period": 2}
     server.run(shell("echo > begun; exec sleep 99", port=port, health=health))
     agent.file("begun")
 

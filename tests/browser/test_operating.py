@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.helpers import check_accessibility, press, sign_in
-from tests.processes import PASSWORD, Cluster, hello, until
+from tests.processes import PASSWORD, Cluster, hello, paused, until
 from tests.programs import need
 
 CANARY = {"max_surge": 1, "max_unavailable": 0, "steps": [{"to": 1, "approve": True}]}
@@ -26,6 +26,11 @@ def server(tmp_path_factory):
         cluster.agents("a1", options=["--label", "zone=a"])
         cluster.agents("b1", options=["--label", "zone=b"])
         yield cluster
+
+
+def agents_paused(server):
+    """So that a change cannot end before the page has shown it under way."""
+    return paused(*(server.processes[name].pid for name in ("a1", "b1")))
 
 
 def deploy(tab, server, name, version):
@@ -53,8 +58,9 @@ def test_deploy_preview_canary_approve_and_replay(server, tab):
     assert sorted(server.versions()) == ["1", "1", "2"]
     check_accessibility(tab)
 
-    press(tab, "Approve")
-    expect(tab.locator("#banner")).to_contain_text("Rolling out revision 2")
+    with agents_paused(server):
+        press(tab, "Approve")
+        expect(tab.locator("#banner")).to_contain_text("Rolling out revision 2")
     watch_for(tab, "Revision 2 is rolled out")
     assert server.versions() == ["2"] * 3
     expect(tab.locator(".zones .block.new.ready")).to_have_count(3)
@@ -83,9 +89,10 @@ def test_a_drain(server, tab):
     tab.get_by_role("link", name="Drain…").click()
     expect(tab.locator(".plan")).to_contain_text("mover-3 on b1")
 
-    press(tab, "Start the drain")
+    with agents_paused(server):
+        press(tab, "Start the drain")
+        expect(tab.locator("#emptying")).to_contain_text("still to leave")
 
-    expect(tab.locator("#emptying")).to_contain_text("still to leave")
     watch_for(tab, "Drained")
     assert {each["host"] for each in server.list("instances")} == {"b1"}
     check_accessibility(tab)

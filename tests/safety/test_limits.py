@@ -4,14 +4,13 @@ import asyncio
 import json
 import socket
 
-import httpx
 import pytest
 
 from dashboard import asgi, threads
 from dashboard.api.inputs import MOST_ROWS
 from placement.spec import limits
 from placement.spec.messages import BYTES_PER_INSTANCE, MESSAGE_BYTES
-from tests.processes import until
+from tests.processes import get, until
 from tests.safety.capped import LARGE, largest, within
 
 
@@ -328,4 +327,4 @@ def test_the_largest_service_is_placed_on_ten_thousand_hosts(cluster):
         post(cluster, "apply/", [*hosts(10_000), service(count=limits.COUNT)]).raise_for_status()
         status = lambda: cluster.api.get("services/s/").json()["status"]  # noqa: E731
         until(lambda: status()["ready"] == limits.COUNT, 300, pause=1)
-    assert httpx.get(f"{cluster.url}/healthz").is_success
+    assert get(f"{cluster.url}/healthz").is_success

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from placement.spec.messages import BYTES_PER_INSTANCE, MESSAGE_BYTES, InstanceReport
-from tests.processes import Cluster, answers, hello, until
+from tests.processes import Cluster, answers, get, hello, post, until
 from tests.programs import need
 
 CREDENTIAL = "c" * 43
@@ -18,17 +18,17 @@ SEAT = {"seat": "one"}
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("route")) as server, httpx.Client() as client:
+    with Cluster(tmp_path_factory.mktemp("route")) as server, httpx.Client(timeout=60) as client:
 
-        def post(action, body, secret=CREDENTIAL, version=1):
+        def send(action, body, secret=CREDENTIAL, version=1):
             headers = {"Authorization": f"Bearer {secret}"} if secret else {}
             content = {"content" if isinstance(body, bytes) else "json": body}
             return client.post(
                 f"{server.url}/agent/v{version}/{action}", headers=headers, **content
             )
 
-        server.up().post = post
-        post(
+        server.up().post = send
+        send(
             "join", {"name": "a", "credential": CREDENTIAL}, server.token("join")
         ).raise_for_status()
         server.apply(hello(count=1), options=())
@@ -148,7 +148,7 @@ def test_over_tls_an_agent_is_fetched_joins_and_runs(cluster):
         "key.pem",
     )
     until(lambda: answers(f"{url}/healthz", verify=trust))
-    (cluster.folder / "agent.pyz").write_bytes(httpx.get(f"{url}/agent.pyz", verify=trust).content)
+    (cluster.folder / "agent.pyz").write_bytes(get(f"{url}/agent.pyz", verify=trust).content)
     cluster.agent_folders.add("a")
     joining = [
         "--server",
@@ -168,7 +168,7 @@ def test_over_tls_an_agent_is_fetched_joins_and_runs(cluster):
     until(lambda: "true" in cluster.run("get", "hosts", "--json").stdout)
     cluster.apply(hello(count=1))
 
-    assert "Secure" in httpx.get(f"{url}/login/", verify=trust).headers["Set-Cookie"]
+    assert "Secure" in get(f"{url}/login/", verify=trust).headers["Set-Cookie"]
 
 
 def test_behind_a_tls_proxy_people_can_sign_in(cluster):
@@ -177,14 +177,14 @@ def test_behind_a_tls_proxy_people_can_sign_in(cluster):
     cluster.spawn("server", cluster.berth, "up", "--data", cluster.data, "--port", cluster.port)
     until(lambda: answers(f"{cluster.url}/healthz"))
     proxied = {"Host": "berth.test", "X-Forwarded-Proto": "https", "Origin": "https://berth.test"}
-    token = httpx.get(f"{cluster.url}/login/", headers=proxied).headers["Set-Cookie"].split(";")[0]
+    token = get(f"{cluster.url}/login/", headers=proxied).headers["Set-Cookie"].split(";")[0]
     form = {
         "username": "admin",
         "password": cluster.env["BERTH_ADMIN_PASSWORD"],
         "csrfmiddlewaretoken": token.split("=")[1],
     }
 
-    answer = httpx.post(f"{cluster.url}/login/", data=form, headers=proxied | {"Cookie": token})
+    answer = post(f"{cluster.url}/login/", data=form, headers=proxied | {"Cookie": token})
 
     assert (answer.status_code, answer.headers["Location"]) == (302, "/")
     assert all("Secure" in cookie for cookie in answer.headers.get_list("Set-Cookie"))

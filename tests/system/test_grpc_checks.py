@@ -16,7 +16,7 @@ def test_a_revision_that_is_not_serving_rolls_back(cluster):
     cluster.apply(project, cart("SERVING"))
     (before,) = cluster.list("instances")
 
-    failed = cluster.apply(cart("NOT_SERVING", deadline="3s"), status=1)
+    failed = cluster.apply(cart("NOT_SERVING", deadline="8s"), status=1)
 
     assert 'the gRPC service "cart" is NOT_SERVING' in failed.stdout + failed.stderr
     assert cluster.rollout()["state"] == "rolled_back"

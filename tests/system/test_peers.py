@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.processes import Cluster, answers, free_port, hello, until
+from tests.processes import Cluster, answers, free_port, get, hello, until
 from tests.programs import need
 
 EXPOSED = {"expose": {"host": "shop.test"}}
@@ -33,7 +33,7 @@ class Load(threading.Thread):
         self.url, self.seen, self.done = url, Counter(), threading.Event()
 
     def run(self):
-        with httpx.Client(headers={"Host": "shop.test"}) as client:
+        with httpx.Client(headers={"Host": "shop.test"}, timeout=30) as client:
             while not self.done.wait(0.01):
                 try:
                     answer = client.get(self.url)
@@ -95,14 +95,14 @@ def test_prometheus_finds_the_instances_and_scrapes_the_server(cluster):
     until(lambda: answers(f"http://{address}/-/ready"))
 
     def query(text):
-        found = httpx.get(f"http://{address}/api/v1/query", params={"query": text}).json()
+        found = get(f"http://{address}/api/v1/query", params={"query": text}).json()
         return [each["value"][1] for each in found["data"]["result"]]
 
     until(
         lambda: query('count(up{berth_service="exporter",berth_revision="1"})') == ["3"], pause=0.5
     )
     assert until(lambda: query('berth_instances_ready{service="exporter"}')) == ["3"]
-    assert query("sum(berth_hosts)") == ["3"]
+    assert until(lambda: query("sum(berth_hosts)")) == ["3"]  # a slow scrape leaves a gap
     cluster.stop("prometheus")
 
 

@@ -4,13 +4,12 @@ import re
 import subprocess
 from pathlib import Path
 
-import httpx
 import pytest
 
 from dashboard.cli.files import artifact_with_path
 from placement.spec.documents import parse_documents
 from placement.spec.reading import read_documents
-from tests.processes import BERTH, answers, free_port, until
+from tests.processes import BERTH, answers, free_port, get, until
 from tests.programs import need
 
 ROOT = Path(__file__).parents[2]
@@ -71,7 +70,7 @@ def test_the_first_app_ends_up_behind_a_proxy(cluster):
     cluster.spawn("traefik", need("traefik"), "--configFile", config)
     request = {"url": f"http://{proxy}/", "headers": {"Host": "shop.example.com"}}
     until(lambda: answers(**request))
-    assert httpx.get(**request).text == "Hello from a secret, version 1\n"
+    assert get(**request).text == "Hello from a secret, version 1\n"
     assert cluster.versions("exporter")[0].startswith("host_load1 ")
     assert [each["ready"] for each in cluster.list("instances", service="worker")] == [True, True]
 

@@ -16,7 +16,7 @@ class Watcher(threading.Thread):
     def __init__(self, cluster, service="web", pause=0):
         super().__init__(daemon=True)
         self.cluster, self.counts, self.done = cluster, [], threading.Event()
-        self.service, self.pause, self.client = service, pause, httpx.Client()
+        self.service, self.pause, self.client = service, pause, httpx.Client(timeout=30)
 
     def run(self):
         while not self.done.wait(self.pause):

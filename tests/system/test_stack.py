@@ -6,10 +6,9 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
 import pytest
 
-from tests.processes import free_port, until
+from tests.processes import free_port, get, post, until
 from tests.programs import need
 from tests.servers import serving
 
@@ -72,9 +71,9 @@ class Shop:
         """Of web, and of the worker that stores an order."""
         (web,) = self.list("instances", service="web")
         url = f"http://{web['address']}:{web['port']}"
-        httpx.post(f"{url}/{item}").raise_for_status()
-        orders = until(lambda: httpx.get(f"{url}/orders").text.partition(f"/{item}|")[2], 20, 0.2)
-        return httpx.get(url).text, orders.strip()
+        post(f"{url}/{item}").raise_for_status()
+        orders = until(lambda: get(f"{url}/orders").text.partition(f"/{item}|")[2], 20, 0.2)
+        return get(url).text, orders.strip()
 
 
 def test_a_whole_stack_is_deployed_released_taken_back_and_promoted(cluster, backups):

@@ -1,9 +1,7 @@
 """One part of a scaled-out installation stands still, and the rest goes on by itself."""
 
-import os
-import signal
 import socket
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 
 import httpx
@@ -12,7 +10,7 @@ import pytest
 
 from tests.backing import Redis
 from tests.balancer import put_behind_nginx
-from tests.processes import Cluster, answers, hello, until
+from tests.processes import Cluster, answers, get, hello, paused, until
 
 VERSIONS = count(2)
 WAITING_FOR_LOCK = "SELECT application_name FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
@@ -26,15 +24,6 @@ def running(postgres, tmp_path_factory):
         put_behind_nginx(it.scale_out(webs=2, workers=2)).agents("a")
         it.apply(hello(count=1))
         yield it
-
-
-@contextmanager
-def paused(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def database(cluster, **options):
@@ -123,14 +112,14 @@ def test_after_a_failover_that_loses_commits_it_waits_for_a_person(running, post
 
     postgres.fail_over()
 
-    until(lambda: "held" in httpx.get(f"{running.url}/readyz").text)
+    until(lambda: "held" in get(f"{running.url}/readyz").text)
 
     def targets():
         answer = running.api.get("discovery/prometheus/", params={"service": "web"})
         return answer.is_success and [each["targets"] for each in answer.json()]
 
     assert until(targets) == [each["targets"] for each in listed]
-    assert httpx.get(f"http://{listed[0]['targets'][0]}/").text == str(lost)
+    assert get(f"http://{listed[0]['targets'][0]}/").text == str(lost)
     assert len(running.list("events", type="installation.behind")) == 1
 
     until(lambda: running.api.post("restore/resume/").is_success)

@@ -8,7 +8,7 @@ import httpx
 import yaml
 
 from tests.engine.judge.rollouts import BOUNDS, EXAMPLES
-from tests.processes import answers, free_port, until
+from tests.processes import answers, free_port, get, until
 from tests.programs import need
 from tests.traffic.real import shop
 
@@ -42,7 +42,7 @@ def start_pebble(cluster, challenge_port):
     cluster.spawn("pebble", need("pebble"), "-config", "pebble.json", "-dnsserver", dns)
     trust = ssl.create_default_context(cafile=certificate)
     until(lambda: answers(f"https://{management}/roots/0", verify=trust))
-    root = httpx.get(f"https://{management}/roots/0", verify=trust).text
+    root = get(f"https://{management}/roots/0", verify=trust).text
     return f"https://{api}/dir", certificate, root
 
 
@@ -71,7 +71,7 @@ def test_one_apply_gives_https_for_each_host_name(cluster):
     cluster.apply(*documents, shop("1", count=1, expose=expose))
 
     def over_https(name):
-        with httpx.Client(verify=ssl.create_default_context(cadata=root)) as client:
+        with httpx.Client(verify=ssl.create_default_context(cadata=root), timeout=60) as client:
             named = {"headers": {"Host": name}, "extensions": {"sni_hostname": name}}
             try:
                 return client.get(f"https://127.0.0.1:{secure}/", **named).text == "1"
@@ -79,7 +79,7 @@ def test_one_apply_gives_https_for_each_host_name(cluster):
                 return False
 
     until(lambda: all(map(over_https, NAMES)), pause=0.5)
-    plain = httpx.get(f"http://127.0.0.1:{web}/cart", headers={"Host": NAMES[1]})
+    plain = get(f"http://127.0.0.1:{web}/cart", headers={"Host": NAMES[1]})
     assert plain.headers["Location"] == "https://www.shop.test/cart"
     assert list(cluster.folder.glob("a/data/proxy/traefik-1/acme.json"))
     assert "traefik" in cluster.run("proxy", "list").stdout

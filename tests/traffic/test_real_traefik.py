@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler
 import httpx
 import pytest
 
-from tests.processes import Cluster, answers, free_port, until
+from tests.processes import Cluster, answers, free_port, get, post, until
 from tests.servers import origin, serving
 from tests.traffic.real import HOST, Load, Traefik, shop
 
@@ -58,7 +58,7 @@ def test_previews_splits_switches_and_an_abort_with_a_late_proxy_fail_no_request
         assert traefik.sample(20, **{"Berth-Preview": "a guess"}) == {"blue": 20}
         assert traefik.sample(5, **{"Berth-Preview": preview["preview"]}) == {"green": 5}
         query = httpx.URL(preview["preview_url"]).params
-        linked = httpx.get(traefik.url, params=query, headers=HOST)
+        linked = get(traefik.url, params=query, headers=HOST)
         assert linked.headers["Location"] == "http://shop.test/"
         assert traefik.sample(5, Cookie=cookie_of(linked)) == {"green": 5}
         assert set(load.seen) == {(200, "blue")}
@@ -69,7 +69,7 @@ def test_previews_splits_switches_and_an_abort_with_a_late_proxy_fail_no_request
         served = traefik.sample(500)
         served.update({text: n for (_, text), n in (load.seen.copy() - before).items()})
         assert served["green"] / served.total() == pytest.approx(0.1, abs=0.02)
-        first = httpx.get(traefik.url, headers=HOST)
+        first = get(traefik.url, headers=HOST)
         assert traefik.sample(30, Cookie=cookie_of(first)) == {first.text: 30}
 
         steer(cluster, "promote")
@@ -130,6 +130,6 @@ def test_a_refused_connection_is_tried_on_another_instance(cluster, tmp_path):
         stale = Traefik(cluster, url, "stale")
         until(lambda: answers(stale.url, headers=HOST))
         assert stale.sample(9) == {"blue": 9}
-        uploads = (httpx.post(stale.url, headers=HOST, content=bytes(3 << 20)) for _ in range(3))
+        uploads = (post(stale.url, headers=HOST, content=bytes(3 << 20)) for _ in range(3))
         assert [answer.status_code for answer in uploads] == [200] * 3
         cluster.stop("stale")

@@ -47,7 +47,8 @@ def live(tmp_path_factory):
 
 
 def say(live, instance, line):
-    assert live.run("exec", instance, "--", "sh", "-c", f"echo {line} > say").returncode == 0
+    script = f"until [ -p say ]; do sleep 0.05; done; echo {line} > say"
+    assert live.run("exec", instance, "--", "sh", "-c", script).returncode == 0
 
 
 @contextmanager
@@ -83,6 +84,8 @@ def runs(marker):
 
 
 def test_logs_of_a_service_have_names_and_times_and_no_secret(live):
+    until(lambda: live.run("logs", "web").stdout.count("start of") >= 2)
+
     lines = [line.split(maxsplit=2) for line in live.run("logs", "web").stdout.splitlines()]
 
     assert sorted(line[1:] for line in lines) == [

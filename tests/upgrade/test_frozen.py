@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from tests.processes import until
+from tests.processes import get, until
 from tests.upgrade import installation
 from tests.upgrade.comparison import differences
 from tests.upgrade.installation import AGENTS, FROZEN, sign_in
@@ -176,7 +176,7 @@ def test_the_server_learns_of_every_folder_that_the_release_left(running):
 def test_the_held_canary_can_be_promoted(running):
     def served(file):
         instances = running.list("instances", service="web")
-        return sorted(httpx.get(f"http://127.0.0.1:{i['port']}/{file}").text for i in instances)
+        return sorted(get(f"http://127.0.0.1:{i['port']}/{file}").text for i in instances)
 
     def calls(path):
         return [each for each in running.outside if each.path == path]

@@ -1,9 +1,7 @@
 """The released processes cannot use a migrated database, so the new ones must wait for them."""
 
-import httpx
-
 from tests.backing import Postgres, Redis
-from tests.processes import BERTH, Cluster, until
+from tests.processes import BERTH, Cluster, get, until
 from tests.upgrade.released import unpack_release
 
 WAITS = "The upgrade waits for every older web and worker process"
@@ -28,7 +26,7 @@ def test_new_processes_migrate_only_once_the_old_ones_have_stopped(tmp_path):
         cluster.api.post("apply/", json=documents).raise_for_status()
         until(lambda: cluster.list("instances"))
         cluster.stop("worker-0")
-        assert httpx.get(f"{cluster.url}/healthz").is_success
+        assert get(f"{cluster.url}/healthz").is_success
         assert not (cluster.data / "backups").exists()
 
         cluster.stop("server")
