@@ -17,6 +17,7 @@ from placement.importers.docker.containers import Choices
 from placement.importers.docker.files import translate_apps
 from placement.importers.fields import Fields
 from placement.importers.kubernetes import kinds, nodes, workloads
+from placement.importers.repeated_secrets import hide_repeated_secrets
 from placement.importers.tables import Tables
 from placement.importers.unsupported import UNKNOWN, unsupported_format
 from placement.spec import limits
@@ -49,6 +50,7 @@ class Imported:
     columns: list[ImportedColumn]
     defaults: list[Defaults]  # of each document
     secrets_to_create: dict[str, set[SecretName]]  # by the note that asks for them
+    waive: Collection[str] = ()
 
 
 class InvalidImport(Invalid):
@@ -93,7 +95,7 @@ def import_files(
     notes = batch.notes() if documents else [NOTHING]
     defaults: list[Defaults] = [each.defaults for each in batch.translations.values()]
     return Imported(
-        documents, sources, notes, reader.columns(), defaults, batch.secrets_to_create()
+        documents, sources, notes, reader.columns(), defaults, batch.secrets_to_create(), waive
     )
 
 
@@ -138,6 +140,7 @@ class _Reader:
             message = f'There is no service "{name[:100]}".{nearest(name, services)}'
             self.batch.reject("", message, "image")
         self.translate_together()
+        hide_repeated_secrets(self.batch)
         for each in self.batch.translations.values() if choices.app else ():
             if each.document["kind"] in ("Service", "Job") and not each.document.get("app"):
                 each.document = each.document | {"app": choices.app}
@@ -154,7 +157,10 @@ class _Reader:
             self.read_text(name, suffix, self.decoded(name, data))
 
     def decoded(self, name: str, data: bytes) -> str:
-        advice = 'Give its encoding, or save it as UTF-8 ("CSV UTF-8" in Excel).'
+        advice = (
+            "Give its encoding, such as windows-1252 or utf-16, "
+            'or save it as UTF-8 ("CSV UTF-8" in Excel).'
+        )
         try:
             text = data.decode(self.encoding)
         except UnicodeDecodeError as error:

@@ -9,6 +9,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..system.addresses import (
+    accepts_connections,
+    cached_own_addresses,
+    default_address,
+    with_loopback,
+)
 from ..system.files import overwrite, replace_inside
 from ..system.folder import Folder
 from ..system.logs import Log
@@ -81,6 +87,7 @@ class Workspace:
         self.default_health: Json | None = None  # from its image
         self.token = token
         self.instance = instance.rpartition("/")[2]
+        self.first_address = context.address  # the host's, when this start began
         self.port: int | None = None
         self.ports = NamedPorts()
         self.masker = Masker(revision.get("secrets", {}).values())
@@ -92,6 +99,31 @@ class Workspace:
         if self.default_health and not run.get("health"):
             return {**run, "health": self.default_health}
         return run
+
+    @property
+    def former_address(self) -> str:
+        """The address that it was started with, if the host has another by now."""
+        return self.first_address if self.first_address != self.context.address else ""
+
+    @property
+    def address(self) -> str:
+        """A former one lasts across restarts of the process, since its files may name it, but only
+        for as long as the machine has it."""
+        former = self.former_address
+        return former if former and cached_own_addresses(former) else self.context.address
+
+    @property
+    def probe_targets(self) -> list[str]:
+        if self.address == self.context.address:
+            return self.context.probe_targets
+        return with_loopback(cached_own_addresses(self.address))
+
+    def needs_former_address(self) -> bool:
+        """False if it has no port, or if its port is open at the host's address as well."""
+        if not self.port:
+            return bool(self.run.get("ports"))
+        targets = cached_own_addresses(self.context.address) or filter(None, [default_address()])
+        return not any(accepts_connections(each, self.port) for each in targets)
 
     @functools.cached_property
     def uid(self) -> int | None:
@@ -138,7 +170,7 @@ class Workspace:
             "BERTH_PROJECT": self.project_name,
             "BERTH_REVISION": self.revision["number"],
             "BERTH_HOST": self.context.name,
-            "BERTH_ADDRESS": self.context.address,
+            "BERTH_ADDRESS": self.address,
             "BERTH_FILES": "/berth/files" if contained else self.work,
             "BERTH_DATA": self.data and ("/berth/data" if contained else self.data),
         }
