@@ -1,7 +1,7 @@
 # Needs only Python 3.11+ and make. uv is installed into .uv, and builds .venv from uv.lock.
 PYTHON ?= python3
 # The system's own build of that version, if there is one. Unlike pyenv's it is optimized, which
-# saves a quarter of the tests' time.
+# saves about a sixth of the tests' CPU time.
 VENV_PYTHON ?= $(shell $(PYTHON) -c 'import shutil, sys; \
 	print(shutil.which("python%d.%d" % sys.version_info[:2], path="/usr/bin") or sys.executable)')
 BIN := .venv/bin
