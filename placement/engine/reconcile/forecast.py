@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 from placement.engine.arrays import NO_ROWS, Ints
 from placement.engine.placing.hardest_first import hardest_first, partners_first
@@ -92,7 +93,7 @@ class Forecast:
         """Returns the services that take part in the next one."""
         self._evicted: set[Key] = set()
         self._freeing: dict[Key, list[Action]] = {}
-        self._exiting: dict[Key, tuple[Ints, Ints, Ints]] = {}
+        self._exiting: dict[Key, tuple[Ints, Any, Any]] = {}  # as `Fleet.reserve` takes them
         self._steps_before_round = self._steps
         moving = [key for key in due if self._step(key, last=key == due[-1])]
         for key, columns in self._exiting.items():
