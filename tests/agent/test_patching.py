@@ -36,10 +36,13 @@ def reported(server, state, timeout=10):
     ],
 )
 def test_a_command_runs_once(server, agent, tmp_path, script, message, output):
-    order(server, "command", command=f"echo ran >> {tmp_path}/runs; {script}", timeout=0.5)
+    timeout = 0.5 if "sleep" in script else 60
+    order(server, "command", command=f"echo ran >> {tmp_path}/runs; {script}", timeout=timeout)
     state = "failed" if message else "succeeded"
     told = reported(server, state)
-    assert (told["message"].startswith(message), told["output"]) == (True, output), told
+    # A shell says this if its child gets the signal before it does.
+    printed = told["output"].replace("Terminated\n", "")
+    assert (told["message"].startswith(message), printed) == (True, output), told
 
     agent.restart()
 

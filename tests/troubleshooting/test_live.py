@@ -54,7 +54,9 @@ def say(live, instance, line):
 @contextmanager
 def started(live, *words, **options):
     options = options or {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen([live.berth, *words], env=live.env, **options) as process:
+    # A test run that a script has put in the background ignores Ctrl-C, and passes that on.
+    command = ["env", "--default-signal=INT", live.berth, *words]
+    with subprocess.Popen(command, env=live.env, **options) as process:
         try:
             yield process
         finally:
