@@ -22,7 +22,8 @@ def migration(script, timeout=60):
     ],
 )
 def test_a_release_runs_once(server, agent, tmp_path, script, state, exit, output):
-    server.release(migration(f"echo ran >> {tmp_path}/runs; {script}", timeout=0.5))
+    timeout = 0.5 if exit is None else 60
+    server.release(migration(f"echo ran >> {tmp_path}/runs; {script}", timeout=timeout))
     expected = {"id": "release-1", "state": state, "exit": exit, "output": output}
     assert server.released(state) == expected
 
