@@ -32,7 +32,11 @@ _agents = Rows(
 )
 _instances = Rows(
     # An instance whose stop is held is left out, and so goes on running.
-    lambda hosts: Instance.objects.filter(host_id__in=hosts, unlisted_in=None).exclude(start=""),
+    lambda hosts: (
+        Instance.objects.filter(host_id__in=hosts, unlisted_in=None)
+        .exclude(start="")
+        .order_by("id")
+    ),
     *("host_id", "service_id", "revision", "ask__revision", "ask__token"),
     *("service__version", "name", "previous", "start", "goal", "logtail__id", _FETCH_MAY_FAIL),
 )

@@ -1,5 +1,7 @@
 """Images: names, logins, digests and which are removed."""
 
+import subprocess
+
 import pytest
 
 from tests.agent.harness import eventually, revision
@@ -103,7 +105,9 @@ def test_only_spare_images_that_berth_pulled_are_removed(server, engine, agent, 
     server.run(revision(command=["sleep", "101"]) | good)
 
     def present():
-        listed = engine("images", "--digests", "--all")
+        # podman's listing fails if an image is removed meanwhile, so the next try counts.
+        command = [engine.program, "images", "--digests", "--all"]
+        listed = subprocess.run(command, capture_output=True, text=True).stdout
         return [images.digest_of(name) in listed for name in names]
 
     eventually(lambda: present() == [True, True, False, *[True] * 5], PATIENCE)
