@@ -68,7 +68,7 @@ class OrderedTask(NamedTuple):
 
 
 _running = Rows(
-    lambda hosts: Task.objects.running().filter(host_id__in=hosts),
+    lambda hosts: Task.objects.running().filter(host_id__in=hosts).order_by("id"),
     *OrderedTask._fields,
     *REVISION_COLUMNS,
 )
