@@ -134,11 +134,11 @@ class Forecast:
             settle(fleet, key, now)
         sets, actions = builder.sets, builder.actions
         tied = fleet.is_tied(key) or fleet.budgets_of(key)
-        if actions and not last and tied:
-            # The scheduler commits such a service's step before it looks at the next service.
-            self._keep_room_of_exiting(builder)
-        elif actions and not last:
-            actions = self._put_off_freeing(builder)
+        if actions and not last:
+            if tied:  # the scheduler commits its step before it looks at the next service
+                self._keep_room_of_exiting(builder)
+            else:
+                actions = self._put_off_freeing(builder)
         apply(fleet, key, actions, builder.progress.position, now)
         if wait := builder.shared.wait:
             predicted.limited_by.add(wait.budget)

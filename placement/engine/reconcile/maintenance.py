@@ -70,15 +70,15 @@ def halt(builder: StepBuilder) -> None:
     for host in hosts.sorted_slots(mask_of(table.host[asked], len(hosts))).tolist():
         here = asked & (table.host == host)
         serving = count(here & sets.available)
-        lost = serving or (_last_to_recover(sets, host, running) if floor > 0 else 0)
-        if lost and builder.available - lost < floor:
+        cost = serving or (_last_to_recover(sets, host, running) if floor > 0 else 0)
+        if cost and builder.available - cost < floor:
             name = hosts.names[host]
-            if lost <= allowed:
+            if cost <= allowed:
                 until = "until other instances are available again"
                 builder.behind = f"{name} waits its turn to stop, {until}."
                 return
             builder.block(
-                f"Stopping {name} would take {counted(lost, 'instance')} out of service, and "
+                f"Stopping {name} would take {counted(cost, 'instance')} out of service, and "
                 f"the budget allows {allowed}. Drain the host instead, or raise max_unavailable."
             )
         elif not np.any(here & sets.refusing) and builder.shared.allows_halt(host, serving):
