@@ -1,8 +1,9 @@
 """Lets many requests share one trip to the database."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from django.db import close_old_connections
@@ -37,26 +38,31 @@ class Batches(Generic[In, Out]):
 
     def __init__(self, work: Callable[[list[In]], Sequence[Out]], size: int) -> None:
         self.work, self.size = work, size
-        self.waiting: list[tuple[In, asyncio.Future[Out]]] = []
+        self.waiting: dict[Hashable, tuple[In, list[asyncio.Future[Out]]]] = {}
         self.running: asyncio.Task[None] | None = None
 
-    def submit(self, item: In) -> asyncio.Future[Out]:
+    def submit(self, item: In, key: Hashable = None) -> asyncio.Future[Out]:
+        """If an item with the same `key` is still waiting, this one gets its result."""
         future: asyncio.Future[Out] = asyncio.get_running_loop().create_future()
-        self.waiting.append((item, future))
+        self.waiting.setdefault(future if key is None else key, (item, []))[1].append(future)
         if not self.running or self.running.done():
             self.running = asyncio.create_task(self._run())
         return future
 
     async def _run(self) -> None:
         while self.waiting:
-            batch, self.waiting = self.waiting[: self.size], self.waiting[self.size :]
+            batch = [self.waiting.pop(key) for key in list(islice(self.waiting, self.size))]
             try:
                 results = await in_thread(self.work, [item for item, _ in batch])
             except Exception as error:
-                for _, future in batch:
-                    if not future.done():
+                for _, futures in batch:
+                    for future in _pending(futures):
                         future.set_exception(error)
             else:
-                for (_, future), result in zip(batch, results, strict=True):
-                    if not future.done():
+                for (_, futures), result in zip(batch, results, strict=True):
+                    for future in _pending(futures):
                         future.set_result(result)
+
+
+def _pending(futures: list[asyncio.Future[Out]]) -> list[asyncio.Future[Out]]:
+    return [future for future in futures if not future.done()]

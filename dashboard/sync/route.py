@@ -137,7 +137,8 @@ class AgentRoute:
             await self.hub.hold(agent, seen)
         if seen and agent.orders_version == seen:
             return {"version": seen}
-        orders = await self.hub.answer(agent, self.orders.submit(agent.id))
+        # An agent that has given up on a poll, and asks again, keeps its place in the queue.
+        orders = await self.hub.answer(agent, self.orders.submit(agent.id, key=agent.id))
         agent.orders_version = max(agent.orders_version, orders["version"])
         return orders
 

@@ -231,7 +231,7 @@ class _Intake:
             self._fail(row, told.start, row.revision, told.message, told.exit, told.output, times)
         if told.state == "gone" and row.goal == "remove":
             self.gone[row.key].append(row)
-            self.write.mark_due([row.service_id])
+            self.write.note_exit(row.service_id)
         elif (seen := _seen(row, told, self.write.now)) != row.seen:
             self._update(row, seen)
             if row.seen.previous and not seen.previous:

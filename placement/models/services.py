@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from django.db import models
+from django.utils.functional import cached_property
 
 from placement import clock
 from placement.engine.reconcile.service_status import UNSCHEDULED, ServicePhase
@@ -137,7 +138,7 @@ class Service(InProject):
         """Its status, with something to show before its first pass."""
         return self.status or UNSCHEDULED | dict.fromkeys(("asked", "wanted"), self.count or 0)
 
-    @property
+    @cached_property
     def key(self) -> engine.Key:
         return engine.Key(self.project.name, self.name)
 

@@ -86,8 +86,8 @@ def begin_undo(
     go_back_to(write, fleet, service, target, fields, code_of=old.number)
     if target is old:  # old code with new secrets is not good until its rollout succeeds
         rollouts.steer(write, service, last_good=old.number)
-    undone = {service.id: rollouts.Target(service.key, target.number, previous)}
-    return rollouts.begin(write, undone, Rollout.Kind.UNDO)[0]
+    undone = rollouts.Target(service.key, target.number, previous)
+    return rollouts.begin(write, service, undone, Rollout.Kind.UNDO)
 
 
 def with_current_secrets(fleet: Fleet, service: StoredService, old: Revision) -> Revision:

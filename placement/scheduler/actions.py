@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
-from placement.engine.reconcile.effects import effect_of, processes, subjects
-from placement.engine.state.kept_data import number_of
+from placement.engine.reconcile.effects import effect_of, last_number, processes, subjects
+from placement.engine.state.fleet import StoredService
 from placement.engine.state.values import Action
 from placement.engine.state.values import Instance as Known
 from placement.models import Instance, Service
@@ -60,7 +60,7 @@ def store_actions(write: Write, cached: Cache, steps: Mapping[Service, list[Acti
             if not columns:
                 gone.append(instance.name)
         if service.stateful:
-            _record_data(write, service, adds, changes)
+            _record_data(write, fleet.service(key), adds, changes)
         if gone:
             write.tombstone(service.ref, gone)
         if any(revision.run for revision in fleet.service(key).facts.revisions.values()):
@@ -77,9 +77,10 @@ def store_actions(write: Write, cached: Cache, steps: Mapping[Service, list[Acti
 def _added(
     write: Write, cached: Cache, service: Service, adds: list[Action]
 ) -> Iterable[tuple[Any, ...]]:
-    service.last_instance = max(service.last_instance, *(number_of(a.instance) for a in adds))
+    stored = cached.fleet.service(service.key)
+    service.last_instance = last_number(stored, adds)
     write.save(service, "last_instance")
-    revisions, batch = cached.fleet.service(service.key).facts.revisions, secrets.token_hex(8)
+    revisions, batch = stored.facts.revisions, secrets.token_hex(8)
     return (
         (service.id, cached.host_ids[host], name, revision, retires, why, write.version)
         + (
@@ -92,12 +93,12 @@ def _added(
 
 
 def _record_data(
-    write: Write, service: Service, adds: list[Action], changes: list[tuple[Action, Known]]
+    write: Write, service: StoredService, adds: list[Action], changes: list[tuple[Action, Known]]
 ) -> None:
     if adds:
         kept_data.assign(write, service.key, {action.instance: action.host for action in adds})
     stopping = (each for action, each in changes if action.stops)
-    if service.run:
+    if service.target.run:
         healthy = [each.name for each in stopping if each.ready_at is not None]
         kept_data.note_stopping(write, service.key, healthy)
 

@@ -1,14 +1,15 @@
 """When a service gets its next pass.
 
 A busy scheduler leaves out the passes that would only update a service's status: the one straight
-after a stop, and the one between an instance becoming ready and, within a second, available.
+after a stop, the one between an instance becoming ready and, within a second, available, and those
+between the reports about the instances of one batch, if they come within a second.
 It also rounds such times up to a tick, so that many passes share a transaction.
 """
 
 from collections.abc import Collection
 
 from placement.engine.rollout.states import Phase
-from placement.engine.state.fleet import Fleet
+from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.values import Action, Decision
 from placement.models import Rollout, Service
 from placement.store import urgency
@@ -42,7 +43,8 @@ def set_due(
     busy: bool,
 ) -> None:
     """`times` are those at which the pass's other parts want the next one."""
-    if not all(_awaits_report(service, action, busy) for action in step.actions):
+    stored = fleet.service(service.key)
+    if not all(_awaits_report(stored, action, busy) for action in step.actions):
         write.mark_due([service.id])
     is_bulk = busy and not service.head_start and step.state == "progressing"
     expected = REPORT_EXPECTED_WHEN_BUSY if is_bulk else REPORT_EXPECTED
@@ -50,8 +52,8 @@ def set_due(
     times = [*times, next_step, write.now + expected if step.actions else None]
     service.due_at = min((time for time in times if time is not None), default=None)
     write.update(service, "due_at")
-    min_ready = fleet.service(service.key).min_ready
-    if (delay := min(min_ready, LONGEST_READY_DELAY) if is_bulk else 0.0) != service.ready_delay:
+    delay = min(stored.min_ready, LONGEST_READY_DELAY) if is_bulk else 0.0
+    if delay != service.ready_delay:
         service.ready_delay = delay
         write.update(service, "ready_delay")
     if service.head_start and step.state == "settled":
@@ -59,7 +61,7 @@ def set_due(
         write.update(service, "head_start")
 
 
-def _awaits_report(service: Service, action: Action, busy: bool) -> bool:
-    starts = action.action in ("add", "replace") and action.revision == service.revision
+def _awaits_report(service: StoredService, action: Action, busy: bool) -> bool:
+    starts = action.action in ("add", "replace") and action.revision == service.facts.revision
     stops = action.action == "remove" and action.cause == "update"
-    return bool(service.run) and (starts or (stops and busy))
+    return bool(service.target.run) and (starts or (stops and busy))

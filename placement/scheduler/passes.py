@@ -39,7 +39,12 @@ TOGETHER = 250  # services in one transaction
 Passes = list[tuple[RolloutSupervisor, Decision]]
 
 
-_services = Objects(Service, lambda ids: Service.objects.filter(id__in=ids), "project")
+_services = Objects(
+    Service,
+    lambda ids: Service.objects.filter(id__in=ids),
+    "project",
+    defer=("run", "resources", "placement", "rollout", "when_lost", "scaling"),  # in the cache
+)
 _failing = Rows(lambda ids: Failure.objects.filter(service__in=ids).distinct(), "service_id")
 
 

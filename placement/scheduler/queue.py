@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
@@ -17,8 +17,9 @@ from placement.scheduler import jobs
 from placement.scheduler.passes import TOGETHER, run_passes
 from placement.scheduler.status import save_failed_pass
 from placement.store import urgency
+from placement.store.bulk import Row
 from placement.store.cache import fleet_now
-from placement.store.notify import passes_wanted, scheduling
+from placement.store.notify import notify_postponed_agents, passes_wanted, scheduling
 from placement.store.queries import Rows, earliest
 from placement.store.turns import background, foreground, give_way
 
@@ -28,21 +29,20 @@ log = logging.getLogger(__name__)
 
 
 class Due(NamedTuple):
-    """Columns of a service."""
+    """A service in the queue. The fields are in the order by which the queue is sorted."""
 
-    id: int
-    due_at: float
-    head_start: int
-    project__name: str
+    since: float  # when it became due, less its head start
+    ease: float  # the negative of its difficulty
+    project: str
     name: str
-    difficulty: float = 0  # not a column
-
-    @property
-    def order(self) -> tuple[float, float, str, str]:
-        return self.due_at - self.head_start, -self.difficulty, self.project__name, self.name
+    id: int
+    head_start: int
 
 
-_due = Rows(lambda now: Service.objects.filter(due_at__lte=now), *Due._fields[:-1])
+_due = Rows(
+    lambda now: Service.objects.filter(due_at__lte=now),
+    *("due_at", "head_start", "project__name", "name", "id"),
+)
 _restored = Rows(lambda: Installation.objects.filter(restored=True), "id")
 _soonest = earliest(Service.objects.all, "due_at")
 
@@ -59,6 +59,7 @@ def run_due() -> bool:
             passes_wanted.clear()
             while _run_some() | jobs.run_some():
                 worked = True
+            notify_postponed_agents()
         finally:
             scheduling.release()
     return worked
@@ -71,45 +72,45 @@ def next_due() -> float | None:
 
 def _run_some() -> bool:
     urgency.requested.clear()
-    due = {row[0]: Due(*row) for row in _due(clock.now())}
-    if not due or _restored():
+    if not (rows := _due(clock.now())) or _restored():
         return False
-    due |= _with_difficulties(due.values())
-    with _lock_some(_in_turn(due.values())) as locked:
-        locked.sort(key=lambda id_: due[id_].order)
+    queue = _sorted(rows)
+    with _lock_some(_in_turn(queue)) as ids:
+        wanted = set(ids)
+        locked = [each for each in queue if each.id in wanted]
         # A request does not share its transaction with bulk work, which would delay it.
-        requests = [id_ for id_ in locked if due[id_].head_start >= urgency.REQUEST]
+        requests = [each.id for each in locked if each.head_start >= urgency.REQUEST]
         if requests:
             with foreground():
                 _try_passes(requests)
-        if others := [id_ for id_ in locked if id_ not in requests]:
+        if others := [each.id for each in locked if each.head_start < urgency.REQUEST]:
             with background():
                 _try_passes(others)
     return bool(locked)
 
 
-def _with_difficulties(due: Collection[Due]) -> dict[int, Due]:
-    """It only orders services that became due together, so without those the fleet is not read."""
-    if len({each.due_at - each.head_start for each in due}) == len(due):
-        return {}
-    give_way()
-    fleet = fleet_now()
-    return {
-        each.id: Due(*each[:-1], difficulty(fleet, Key(each.project__name, each.name)))
-        for each in due
-    }
+def _sorted(rows: list[Row]) -> list[Due]:
+    """Difficulty only orders those that became due together. Without any, the fleet is not read."""
+    fleet = None
+    if len({due_at - head_start for due_at, head_start, *_ in rows}) < len(rows):
+        give_way()
+        fleet = fleet_now()
+    queue = []
+    for due_at, head_start, project, name, id_ in rows:
+        ease = -difficulty(fleet, Key(project, name)) if fleet else 0
+        queue.append(Due(due_at - head_start, ease, project, name, id_, head_start))
+    return sorted(queue)
 
 
-def _in_turn(due: Iterable[Due]) -> list[int]:
+def _in_turn(queue: list[Due]) -> list[int]:
     """The most urgent first. Among those with the same head start, projects take turns.
 
     Example: project a has three services due before the one of project b, all with the same head
     start. The queue a1, a2, a3, b1 becomes a1, b1, a2, a3. A service with another head start
     keeps its position.
     """
-    queue = sorted(due, key=lambda each: each.order)
     counters: dict[tuple[int, str], Iterator[int]] = defaultdict(count)
-    turns = {each.id: next(counters[each.head_start, each.project__name]) for each in queue}
+    turns = {each.id: next(counters[each.head_start, each.project]) for each in queue}
     dealt: dict[int, deque[int]] = defaultdict(deque)
     for each in sorted(queue, key=lambda each: turns[each.id]):
         dealt[each.head_start].append(each.id)

@@ -33,7 +33,12 @@ def _changed(model: type[Any]) -> Callable[[int], QuerySet[Any]]:
 _installation = Objects(models.Installation, models.Installation.objects.all)
 _new_tombstones = Rows(_changed(models.Tombstone), *Ref._fields, "instances")
 _changed_hosts = Objects(models.Host, _changed(models.Host), *models.Host.related)
-_changed_services = Objects(models.Service, _changed(models.Service), *models.Service.related)
+_changed_services = Objects(
+    models.Service,
+    _changed(models.Service),
+    *models.Service.related,
+    defer=("status", "traffic", "addresses", "lists", "cooldown_until", "due_at", "ready_delay"),
+)
 _changed_instances = Rows(_changed(models.Instance), *INSTANCE_COLUMNS)
 _revision_numbers = Rows(
     lambda ids: models.Revision.objects.filter(service_id__in=ids),

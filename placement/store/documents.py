@@ -218,8 +218,8 @@ class _Storing:
             revisions[service_id] = revision
         self._keep_later_edits()
         rollouts.store_revisions(self.write, revisions)
-        started = rollouts.begin(self.write, targets) if targets else []
-        self.applied.rollouts = [rollout.id for rollout in started + self._retry_releases()]
+        started = rollouts.begin_all(self.write, targets) if targets else []
+        self.applied.rollouts = started + [rollout.id for rollout in self._retry_releases()]
 
     def _fields_before(self, key: Key) -> dict[str, Any]:
         """What this change replaces in a service, other than what makes a revision."""

@@ -22,6 +22,7 @@ receiving = False  # whether this process takes messages from the broker
 next_commit = threading.Event()  # of this process. It is set once, and then replaced
 # The thread that makes this process's passes holds the lock, and goes on while the event is set.
 scheduling, passes_wanted = threading.Lock(), threading.Event()
+_agents_postponed = threading.Event()
 
 _sender = Background("sender", threads=1)
 
@@ -64,7 +65,18 @@ def _publish_task(task: str, *args: Hashable) -> None:
     current_app.send_task(task, args, expires=60, ignore_result=True)
 
 
+def postpone_agents() -> None:
+    """They hear of their orders with the next ones, or when the scheduler has no more to do."""
+    _agents_postponed.set()
+
+
+def notify_postponed_agents() -> None:
+    if _agents_postponed.is_set():
+        notify_agents()
+
+
 def notify_agents() -> None:
+    _agents_postponed.clear()
     for listener in listeners:
         listener()
     if settings.BROKER_URL:

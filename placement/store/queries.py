@@ -9,7 +9,7 @@ the query from parameters, and later calls only fill in their values:
 A value is a number or a text, or for `__in`, any number of ids or `Names`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -88,12 +88,16 @@ def earliest(rows: Callable[[], models.QuerySet[Any]], time: str) -> Rows:
 
 class Objects(Generic[M]):
     """As `select_related`, at a fifth of the cost for each row. A related row that several have
-    in common is one object."""
+    in common is one object. A column in `defer` is read only if it is used, with a query a row."""
 
     def __init__(
-        self, model: type[M], build: Callable[..., models.QuerySet[M]], *related: str
+        self,
+        model: type[M],
+        build: Callable[..., models.QuerySet[M]],
+        *related: str,
+        defer: Collection[str] = (),
     ) -> None:
-        self.own = _Columns.of(model, 0)
+        self.own = _Columns.of(model, 0, defer)
         self.related: list[tuple[Any, _Columns]] = []
         columns = list(self.own.names)
         for name in related:
@@ -123,8 +127,8 @@ class _Columns(NamedTuple):
     as_text: list["models.Field[Any, Any]"]  # those that SQLite stores as text
 
     @classmethod
-    def of(cls, model: type[models.Model], first: int) -> "_Columns":
-        fields = model._meta.fields
+    def of(cls, model: type[models.Model], first: int, defer: Collection[str] = ()) -> "_Columns":
+        fields = [field for field in model._meta.fields if field.name not in defer]
         as_text = [f for f in fields if isinstance(f, models.DateTimeField | models.UUIDField)]
         return cls(model, first, [field.attname for field in fields], list(as_text))
 

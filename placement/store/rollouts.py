@@ -71,9 +71,16 @@ def store_revisions(write: Write, revisions: Mapping[int, engine.Revision]) -> N
 
 
 def begin(
+    write: Write, service: Service, target: Target, kind: str = Rollout.Kind.DEPLOY
+) -> Rollout:
+    begin_all(write, {service.id: target}, kind)
+    return latest_rollouts([service.id])[0]
+
+
+def begin_all(
     write: Write, targets: Mapping[int, Target], kind: str = Rollout.Kind.DEPLOY
-) -> list[Rollout]:
-    """Start a rollout of each of these services, by id."""
+) -> list[int]:
+    """Start a rollout of each of these services, by id. Gives the rollouts' ids."""
     unfinished = supersede(write, list(targets), "A later rollout took its place.")
     write.mark_due(targets)
     rollouts, running = [], _running_revisions(list(targets))
@@ -98,7 +105,7 @@ def begin(
             }
         )
     bulk.create(Rollout, rollouts)
-    return sorted(latest_rollouts(targets), key=lambda rollout: rollout.id)
+    return sorted(_under_way.column(targets))
 
 
 def begin_restart(
@@ -109,7 +116,7 @@ def begin_restart(
     restarted = replace(current, number=number, restarts=number)
     set_target_revision(write, service, restarted, skip_steps=skip_steps)
     target = Target(service.key, number, current.number, needs_met=needs_met)
-    return begin(write, {service.id: target}, Rollout.Kind.RESTART)[0]
+    return begin(write, service, target, Rollout.Kind.RESTART)
 
 
 def _running_revisions(service_ids: list[int]) -> dict[int, set[int]]:
@@ -124,7 +131,7 @@ def retry(write: Write, service: Service, failed: Rollout) -> Rollout:
     service.asks.all().delete()
     steer(write, service, position={})
     target = Target(service.key, service.revision, failed.from_revision, {}, failed.needs_met)
-    return begin(write, {service.id: target})[0]
+    return begin(write, service, target)
 
 
 def approve_step(write: Write, rollout: Rollout, by: str) -> None:

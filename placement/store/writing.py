@@ -15,7 +15,7 @@ from placement import clock
 from placement.access.actors import BERTH, Actor
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
-from placement.models import MODELS, Agent, Event, Installation, Service, Tombstone
+from placement.models import MODELS, Agent, Event, Installation, Instance, Service, Tombstone
 from placement.models.inventory import ANY_JOB
 from placement.spec.fields import Ref
 from placement.store import bulk, cache, lost_commits, notify, urgency
@@ -73,9 +73,16 @@ def _mark_due(ids: Any, version: Any, now: Any, head_start: Any) -> Any:
 
 
 @Update
-def _mark_due_when_available(ids: Any, version: Any, now: Any, tick: Any) -> Any:
-    delayed = models.When(ready_delay__gt=0, then=tick + models.F("ready_delay"))
-    soon = models.Case(delayed, default=now)
+def _mark_due_after_report(ids: Any, version: Any, now: Any, tick: Any, delays: Any) -> Any:
+    """See `scheduler.pacing`. It waits one delay more if more reports about it are expected."""
+    awaited = models.Q(goal="remove") | models.Q(goal="run", ready_at=None)
+    more = models.Exists(Instance.objects.filter(awaited, service=models.OuterRef("id")))
+    delay = models.F("ready_delay")
+    soon = models.Case(
+        models.When(ready_delay=0, then=now),
+        models.When(more, then=tick + delay * (delays + 1)),
+        default=tick + delay * delays,
+    )
     return Service.objects.filter(id__in=ids), {
         "due_at": Least(Coalesce("due_at", soon), soon),
         "touched": version,
@@ -99,7 +106,7 @@ class Write:
         clock.follow(self.installation.clock_steps)
         self.now = clock.now()
         self.moment = clock.moment(self.now)
-        self.wakes_agents = True  # if not, they are told of their orders within a second
+        self.wakes_agents = True  # see `notify.postpone_agents`
         self._nested = nested
         self._changed: set[str] = set()
         self._events: list[tuple[Any, ...]] = []
@@ -108,6 +115,7 @@ class Write:
         self._due: set[int] = set()
         self._repairs: set[int] = set()
         self._with_ready: set[int] = set()
+        self._with_exits: set[int] = set()
         self._touched: set[int] = set()
         self._ordered: set[int] = set()
 
@@ -159,6 +167,10 @@ class Write:
         """An instance has become ready, so its service is due after its `ready_delay`."""
         self._with_ready.add(service_id)
 
+    def note_exit(self, service_id: int) -> None:
+        """An instance that was told to stop is gone, so its service is due soon."""
+        self._with_exits.add(service_id)
+
     def touch(self, service_ids: Iterable[int]) -> None:
         """What is shown about these services has changed, but nothing that the scheduler reads."""
         self._touched.update(service_ids)
@@ -199,7 +211,8 @@ class Write:
             _wake_readers(self.now + LOOK_AGAIN)
         if touched := self._touched - self._due:
             _touch(touched, self.version)
-        if self._due or self._with_ready or touched:
+        any_due = self._due or self._with_ready or self._with_exits
+        if any_due or touched:
             self._changed.add("due")
         if self._ordered:
             _send_orders(self._ordered, self.stamp(Agent))
@@ -209,15 +222,18 @@ class Write:
             row = self.version, changed, writers, self.installation.id
             bulk.update(Installation, ["version", "changed", "writers"], [row])
             transaction.on_commit(partial(lost_commits.note_commit, self.version))
-        if "Agent" in self._changed and self.wakes_agents:
-            transaction.on_commit(notify.notify_agents)
-        if self._due or self._with_ready:
+        if "Agent" in self._changed:
+            wake = notify.notify_agents if self.wakes_agents else notify.postpone_agents
+            transaction.on_commit(wake)
+        if any_due:
             transaction.on_commit(notify.notify_scheduler)
         transaction.on_commit(notify.notify_waiters)
 
     def _queue_passes(self) -> None:
-        if later := self._with_ready - self._due:
-            _mark_due_when_available(later, self.version, self.now, urgency.next_tick(self.now))
+        tick = urgency.next_tick(self.now)
+        for reported, delays in ((self._with_exits, 0.0), (self._with_ready, 1.0)):
+            if later := reported - self._due:
+                _mark_due_after_report(later, self.version, self.now, tick, delays)
         by_client = self.actor.user or self.actor.token
         if by_client and 0 < len(self._due) <= urgency.FEW:
             _mark_due(self._due, self.version, self.now, urgency.REQUEST)

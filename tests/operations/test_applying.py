@@ -36,7 +36,7 @@ def test_one_bad_document_stores_none(berth):
 
 
 def test_a_failure_while_storing_stores_nothing(berth, monkeypatch):
-    monkeypatch.setattr("placement.store.rollouts.begin", lambda *_: 1 / 0)
+    monkeypatch.setattr("placement.store.rollouts.begin_all", lambda *_: 1 / 0)
 
     with pytest.raises(ZeroDivisionError):
         berth.apply(host("a"), service(count=1))

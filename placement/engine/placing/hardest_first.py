@@ -2,6 +2,7 @@
 leave, and those that may go anywhere fit around those that may not, but seldom the reverse."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -43,6 +44,11 @@ def difficulty(fleet: Fleet, key: Key) -> float:
     service = fleet.service(key)
     if service.document.per_host is not None:  # its instances have no choice of host
         return np.inf
+    question = "difficulty", service.signature, service.target.amounts, *service.target.ports
+    return fleet.remember(question, partial(_largest_share, fleet, service))
+
+
+def _largest_share(fleet: Fleet, service: StoredService) -> float:
     offered: dict[Item, float] = fleet.remember(("offered", service.signature), dict)
     hardest, named = 0.0, False
     for item, amount in requests(service.target).items():

@@ -1,7 +1,6 @@
 """One service's instances as columns. An instance is known by its row; rows are in no order."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
 from math import inf
 from typing import Any, Self
 
@@ -55,7 +54,7 @@ class InstanceTable:
         return len(self.names)
 
     def copy(self) -> Self:
-        other = copy(self)
+        other = object.__new__(type(self))
         other.names, other.rows = self.names.copy(), self.rows.copy()
         other._retires, other._replacements = self._retires.copy(), self._replacements.copy()
         other._storage = {name: getattr(self, name).copy() for name in COLUMNS}

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from placement.engine.lazy import cached_property
 from placement.engine.rollout.states import Hold
 from placement.spec.inventory import Host, Taint
 from placement.spec.run import FixedPort, Run
