@@ -44,7 +44,7 @@ def difficulty(fleet: Fleet, key: Key) -> float:
     service = fleet.service(key)
     if service.document.per_host is not None:  # its instances have no choice of host
         return np.inf
-    question = "difficulty", service.signature, service.target.amounts, *service.target.ports
+    question = "difficulty", service.signature, service.target.amounts, tuple(service.target.ports)
     return fleet.remember(question, partial(_largest_share, fleet, service))
 
 
