@@ -3,13 +3,12 @@
 import re
 from typing import Any
 
-import orjson
 from pydantic import Field
 from rest_framework.decorators import action
-from rest_framework.renderers import JSONRenderer
 
 from dashboard.api.base import Routes, route
 from dashboard.api.listed import ListedService, listed
+from dashboard.api.rendering import QuickJson
 from dashboard.api.traefik import Configuration
 from placement.engine.placing.waves import waves
 from placement.engine.state.values import Key
@@ -32,13 +31,6 @@ class Narrowing(Value):
 
 class NarrowingByPort(Narrowing):
     port: PortName | None = Field(None, description="One of `run.ports`. Absent: `run.port`.")
-
-
-class QuickJson(JSONRenderer):
-    """For answers of plain text and small numbers. orjson refuses integers beyond 64 bits."""
-
-    def render(self, data: Any, *_: Any, **__: Any) -> bytes:
-        return orjson.dumps(data)
 
 
 class Discovery(Routes):

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from dashboard.api import progress, shapes
 from dashboard.api.base import Routes, route
 from dashboard.api.inputs import PROJECT, Id, InProject, Lookup, OfServices
+from dashboard.api.rendering import QuickJson
 from dashboard.api.schema import PageOf
 from dashboard.api.usage import LastHour, last_hour
 from dashboard.display.usage import add_usage
@@ -23,6 +24,13 @@ from placement.operations import moves
 from placement.operations.instances import restart_instance, restart_message
 from placement.spec.fields import HostName, Line
 from placement.store.addresses import INSTANCE_ADDRESS
+from placement.store.usage import Start
+
+COLUMNS = (
+    *("name", "service__name", "host__name", "revision", "ready", "port", "ports", "state"),
+    *("goal", "active", "failures", "message", "why", "started_at", "restart"),
+    *Start._fields,  # for finding its usage
+)
 
 
 class InstanceFilters(OfServices):
@@ -47,6 +55,8 @@ class Moving(InProject):
 
 class Instances(Routes):
     """The placed copies of services."""
+
+    renderer_classes = (QuickJson,)
 
     @route(PageOf(shapes.Instance))
     def list(self, given: InstanceFilters) -> Response:
@@ -124,20 +134,14 @@ class Instances(Routes):
 def _shown(rows: list[shapes.Json]) -> list[shapes.Json]:
     add_usage(rows)
     for row in rows:
-        row["service"], row["host"] = row["service_name"], row["host_name"]
+        row["service"], row["host"] = row["service__name"], row["host__name"]
         row["started_at"] = row["started_at"] and clock.moment(row["started_at"])
-    return [{name: row[name] for name in shapes.Instance.__annotations__} for row in rows]
+    names = tuple(shapes.Instance.__annotations__)
+    return [{name: row[name] for name in names} for row in rows]
 
 
 def instances(actor: Actor) -> QuerySet[Any]:
     """As plain values: building four models a row would take most of a list's time."""
-    return (
-        actor.within(Instance.objects.with_readiness(), PROJECT)
-        .annotate(
-            project=F(PROJECT),
-            service_name=F("service__name"),
-            host_name=F("host__name"),
-            address=INSTANCE_ADDRESS,
-        )
-        .values()
+    return actor.within(Instance.objects.with_readiness(), PROJECT).values(
+        *COLUMNS, project=F(PROJECT), address=INSTANCE_ADDRESS
     )

@@ -64,6 +64,23 @@ def test_instances_services_and_rollouts_show_their_state(fleet, berth, api):
     assert [r["service"] for r in api.get("rollouts/?ended=false")["results"]] == ["db"]
 
 
+def test_an_instance_has_every_field_even_with_an_amount_beyond_64_bits(berth, api):
+    berth.join("a")
+    berth.apply(host("a", capacity={"cpu": "9E"}))
+    berth.deploy(service(count=1, resources={"cpu": "9E"}))
+    berth.instances().update(started_at=86_400.25, message="café", why="It fits", failures=2)
+
+    assert api.get("instances/")["results"] == [
+        {
+            **{"name": "web-1", "project": "default", "service": "web", "host": "a"},
+            **{"revision": 1, "ready": True, "address": "127.0.0.1", "port": 20_000, "ports": None},
+            **{"state": "ready", "goal": "run", "active": False, "failures": 2, "restart": False},
+            **{"message": "café", "why": "It fits", "started_at": "1970-01-02T00:00:00.250000Z"},
+            **{"usage": None, "reserved": {"cpu": 9 * 10**21, "memory": 0}},
+        }
+    ]
+
+
 def test_an_instance_on_an_unreachable_host_is_not_ready(fleet, berth, api):
     berth.agents["a"].silent = True
     berth.wait(40)
