@@ -1,6 +1,7 @@
 """The kinds of object that commands name, and the columns of their tables."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import click
@@ -26,13 +27,11 @@ class Kind(NamedTuple):
         if self.route == "services" and any(row["app"] for row in rows):
             columns.insert(columns.index("name"), "app")
             rows = sorted(rows, key=lambda row: (row["project"], not row["app"], row["app"] or ""))
-        headings = [
-            each.replace("_", " ") if isinstance(each, str) else each[0] for each in columns
+        filled = [
+            (c.replace("_", " "), itemgetter(c)) if isinstance(c, str) else c for c in columns
         ]
-        terminal.table(
-            headings,
-            ([row[c] if isinstance(c, str) else c[1](row) for c in columns] for row in rows),
-        )
+        values = (map(value_of, rows) for _, value_of in filled)
+        terminal.table([heading for heading, _ in filled], zip(*values, strict=True))
 
 
 def _time(heading: str, field: str) -> Column:
@@ -197,7 +196,7 @@ KINDS = (
         None,
         (
             *("project", "name", "host", "revision", "ready", "state", "address", "port"),
-            *(("age", usage.age), ("restarts", lambda row: row["failures"])),
+            *(("age", usage.age), ("restarts", itemgetter("failures"))),
             *map(usage.of_instance, ("cpu", "memory")),
             "message",
         ),

@@ -44,24 +44,26 @@ def is_terminal() -> bool:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
-    cells = [[heading.upper() for heading in headings], *([cell(v) for v in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    capitals = [heading.upper() for heading in headings]
+    columns = [list(map(cell, column)) for column in zip(capitals, *rows, strict=True)]
+    layout = "  ".join(f"%-{max(map(len, column))}s" for column in columns)
+    lines = [indent + (layout % row).rstrip() for row in zip(*columns, strict=True)]
     click.secho(lines[0], bold=True)
     click.echo("".join(f"{line}\n" for line in lines[1:]), nl=False)
 
 
 def cell(value: object) -> str:
-    match value:
-        case str() if value.isprintable():
-            return value or "-"
-        case bool():
-            return "yes" if value else "no"
-        case dict():
-            value = ",".join(f"{name}={each}" for name, each in value.items())
-        case list():
-            value = ",".join(map(str, value))
-    return "-" if value is None or value == "" else one_line(value)
+    if isinstance(value, str):
+        text = value
+    elif isinstance(value, bool):
+        text = "yes" if value else "no"
+    elif isinstance(value, dict):
+        text = ",".join(f"{name}={each}" for name, each in value.items())
+    elif isinstance(value, list):
+        text = ",".join(map(str, value))
+    else:
+        text = "" if value is None else str(value)
+    return (text if text.isprintable() else one_line(text)) or "-"
 
 
 def some(names: Sequence[str], most: int = 6) -> str:
