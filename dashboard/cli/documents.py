@@ -1,6 +1,9 @@
 """Commands about documents: apply, plan, delete and get."""
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -119,7 +122,7 @@ def plan(
     batch, query = _read(session, **given), _source_query(session, source, prune)
     with uploads.packed(batch):
         if state:
-            forecast = _offline(read_batch([state]), batch, explain)
+            forecast = _offline(state, batch, explain)
         else:
             forecast = _send(session, "plan/", batch, explain=explain or None, **query)
     session.show(forecast, plans.show)
@@ -206,13 +209,26 @@ def _source_query(session: Session, source: str | None, prune: bool) -> Json:
     return {"source": source, "prune": prune or None, "project": session.project} if source else {}
 
 
-def _offline(snapshot: Batch, change: Batch, explain: bool) -> Json:
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """For making millions of objects that all stay in use, which collections would only walk."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
+def _offline(state: str, change: Batch, explain: bool) -> Json:
     from placement.engine.planning.plans import offline_plan
     from placement.engine.planning.snapshots import load_snapshot
     from placement.spec.documents import parse_documents
 
-    with snapshot.locating_errors():
-        stored = parse_documents(snapshot.documents)
+    with _without_garbage_collection():
+        snapshot = read_batch([state])
+        with snapshot.locating_errors():
+            stored = parse_documents(snapshot.documents)
     with change.locating_errors():
         submitted = parse_documents(change.documents)
     try:

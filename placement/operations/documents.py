@@ -61,7 +61,7 @@ def preview(
         if not actor.may_see(ref):
             actor.require_edit(ref)
     for document in parsed:  # or the answer would tell which projects exist
-        for project in getattr(document, "projects", ()):
+        for project in vars(document).get("projects", ()):
             actor.require(Role.VIEWER, project)
     # Someone who may only preview must not learn whether a guess at a login is right.
     parsed = extract_logins(parsed, lambda ref: bool(fleet.get(ref)) and not actor.may_edit(ref))

@@ -64,7 +64,8 @@ def parse_documents(values: Sequence[Any]) -> list[Document]:
             problems += error.problems
         else:
             documents.append(document)
-            first = seen.setdefault((document.ref, getattr(document, "service", "")), index)
+            service = vars(document).get("service", "")
+            first = seen.setdefault((document.ref, service), index)
             if first != index:
                 message = f"Is given twice, first as document {first + 1}."
                 problems.append(Problem(message, "name", index, str(document.ref)))

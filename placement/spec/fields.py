@@ -59,15 +59,15 @@ class Value(BaseModel):
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        if not value.isprintable() and re.search("[\0\ud800-\udfff]", value):
+            raise ValueError("Holds a character that is not text.")
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
         return str(value)
-    if not isinstance(value, str):
-        raise ValueError("Must be text." if value is not None else "Needs a value.")
-    if not value.isprintable() and re.search("[\0\ud800-\udfff]", value):
-        raise ValueError("Holds a character that is not text.")
-    return value
+    raise ValueError("Must be text." if value is not None else "Needs a value.")
 
 
 class Matching:

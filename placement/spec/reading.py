@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import yaml
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from placement.spec import limits
 from placement.spec.errors import Invalid, Problem
@@ -130,7 +131,8 @@ class _Builder:
                     yield value
 
     def build(self, event: Any, depth: int, key: str = "") -> Any:
-        if isinstance(event, yaml.AliasEvent):
+        kind = type(event)
+        if kind is AliasEvent:
             return self.follow(event)
         has_tag = event.tag and event.tag.startswith("!")
         if has_tag and not self.tagged:
@@ -140,29 +142,32 @@ class _Builder:
         if self.size >= limits.VALUES:
             raise _refusal(event, TOO_MANY_VALUES)
         before = self.size
-        self.size += 1
         value: Any
-        if isinstance(event, yaml.ScalarEvent):
+        if kind is ScalarEvent:
             value = event.value
-            self.size += len(value) // 100
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.build(item, depth + 1) for item in self.children()]
+            self.size += 1 + len(value) // 100
         else:
-            value = self.mapping(depth + 1, keep_nulls=key in TEXT_MAPS)
+            self.size += 1
+            if kind is MappingStartEvent:
+                value = self.mapping(depth + 1, keep_nulls=key in TEXT_MAPS)
+            else:
+                value = self.sequence(depth + 1)
         if has_tag and self.tagged:
             value = self.tagged(event.tag, value)
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - before
         return value
 
-    def children(self) -> Iterator[Any]:
-        while not isinstance(event := self.next(), yaml.CollectionEndEvent):
-            yield event
+    def sequence(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self.next()) is not SequenceEndEvent:
+            items.append(self.build(event, depth))
+        return items
 
     def mapping(self, depth: int, keep_nulls: bool) -> dict[str, Any]:
         bases: list[dict[str, Any]] = []
         own: dict[str, Any] = {}
-        for key_event in self.children():
+        while type(key_event := self.next()) is not MappingEndEvent:
             key = self.build(key_event, depth)
             if not isinstance(key, str):
                 raise _refusal(key_event, 'A key must be text. Put {...} or [...] in "quotes".')
@@ -172,7 +177,7 @@ class _Builder:
                 raise _refusal(key_event, f'"{key}" is given twice. Is a "---" line missing?')
             event = self.next()
             value = self.build(event, depth, key)
-            if self.words and isinstance(event, yaml.ScalarEvent) and event.implicit[0]:
+            if self.words and type(event) is ScalarEvent and event.implicit[0]:
                 value = self.words.get(value, value)
             if key != "<<":
                 own[key] = None if is_null(event) and not keep_nulls else value
@@ -181,6 +186,8 @@ class _Builder:
                 if not isinstance(base, dict):
                     raise _refusal(key_event, '"<<" merges mappings only.')
                 bases.append(base)
+        if not bases:
+            return own
         return {key: value for base in reversed(bases) for key, value in base.items()} | own
 
     def follow(self, event: Any) -> Any:
@@ -195,7 +202,7 @@ class _Builder:
 
 
 def is_null(event: Any) -> bool:
-    return isinstance(event, yaml.ScalarEvent) and event.implicit[0] and event.value in NULLS
+    return type(event) is ScalarEvent and event.value in NULLS and event.implicit[0]
 
 
 def _refusal(event: Any, message: str) -> yaml.MarkedYAMLError:

@@ -14,6 +14,7 @@ from placement.engine.autoscaling.counts import without_tracked_counts
 from placement.engine.planning.answers import (
     Edit,
     FieldWarning,
+    Json,
     Plan,
     Supposition,
 )
@@ -146,24 +147,23 @@ def _what_if_plan(fleet: Fleet, keys: list[Key], now: float) -> Plan:
     return planned
 
 
-def _written(change: Change) -> dict[Ref, Document | None]:
-    hosts = [Ref("Host", "", name) for name in change.host_events]
-    written: dict[Ref, Document | None] = {each.ref: each for each in change.documents}
-    return written | {ref: change.fleet.get(ref) for ref in hosts}
+def _written(change: Change) -> dict[Ref, Json]:
+    hosts = (change.fleet.get(Ref("Host", "", name)) for name in change.host_events)
+    return change.plain_after | {host.ref: host.plain() for host in hosts if host}
 
 
 def _edit(
-    change: Change, ref: Ref, after: Document | None, warnings: list[FieldWarning] | None = None
+    change: Change, ref: Ref, after: Json | None, warnings: list[FieldWarning] | None = None
 ) -> Edit:
-    before = change.replaced.get(ref)
+    before = change.plain_before.get(ref)
     event = change.host_events.get(ref.name) if ref.kind == "Host" else None
     edit: Edit = {
         "kind": ref.kind,
         "project": ref.project,
         "name": ref.name,
         "action": "delete" if after is None else "update" if before else "create",
-        "before": before.plain() if before else None,
-        "after": after.plain() | ({event: True} if event else {}) if after else None,
+        "before": before,
+        "after": after | ({event: True} if event else {}) if after else None,
     }
     if warnings:
         edit["warnings"] = warnings
