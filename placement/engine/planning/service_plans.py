@@ -34,8 +34,8 @@ def service_plans(
 ) -> tuple[list[ServicePlan], list[Eviction]]:
     """Those asked for, and any other that lacks room and finds it once they have changed."""
     asked = set(keys)
-    services = fleet.services() if asked else ()
-    short = [service.key for service in services if _lacks_room(fleet, service, now)]
+    others = [service for service in fleet.services() if service.key not in asked] if asked else []
+    short = [service.key for service in others if _lacks_room(fleet, service, now)]
     forecast = Forecast(fleet, [*asked, *short], now)
     unrelated = already_pending(caused_by, forecast) if caused_by else set()
     listed = sorted(
