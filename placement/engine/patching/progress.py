@@ -36,6 +36,7 @@ LATE = {
     Stage.REBOOT: "It did not return from its reboot within {}.",
     Stage.UPGRADE: "Its agent did not report the upgrade within {}.",
 }
+NOT_BEGUN = (Stage.PENDING, *EMPTYING)  # the agent has been given no order yet
 SILENT = Obstacle("It is silent. Bring it back, or skip it.", lasting=True)
 
 InstanceName = tuple[str, str, str]  # its project, its service and its own name
@@ -127,11 +128,13 @@ class _Step:
     def _stages(self) -> list[Stage]:
         return stages_of(self.request)
 
-    def _stage(self, name: str) -> Stage:
-        return (self.progress.changes.get(name) or self.turns[name]).stage
+    @cached_property
+    def _stage_of(self) -> dict[str, Stage]:
+        """By host, with the changes that this step has made so far."""
+        return {name: turn.stage for name, turn in self.turns.items()}
 
     def _in(self, *stages: Stage) -> list[str]:
-        return sorted(name for name in self.turns if self._stage(name) in stages)
+        return sorted(name for name, stage in self._stage_of.items() if stage in stages)
 
     def _unchanged(self, *stages: Stage) -> list[str]:
         return [name for name in self._in(*stages) if name not in self.progress.changes]
@@ -141,13 +144,13 @@ class _Step:
 
     def _change(self, name: str, stage: Stage, note: str = "") -> None:
         self.progress.changes[name] = StageChange(stage, note)
+        self._stage_of[name] = stage
 
     def _next_stage(self, name: str) -> None:
         self._change(name, self._stages[self._stages.index(self.turns[name].stage) + 1])
 
     def _follow_agent(self, name: str, turn: Turn) -> None:
-        begun = turn.stage not in (Stage.PENDING, *EMPTYING)
-        limit = self.request.step_timeout + COMMAND_GRACE * (turn.stage is Stage.COMMAND)
+        begun = turn.stage not in NOT_BEGUN
         if self.fleet.hosts.find(name) is None:
             self._change(name, Stage.SKIPPED, "It was deleted.")
         elif not turn.same_agent:
@@ -158,8 +161,11 @@ class _Step:
             return
         elif turn.succeeded:
             self._next_stage(name)
-        elif turn.problem or turn.elapsed > limit:
+        elif turn.problem or turn.elapsed > self._time_limit(turn.stage):
             self._change(name, Stage.FAILED, turn.problem or LATE[turn.stage].format(self._timeout))
+
+    def _time_limit(self, stage: Stage) -> float:
+        return self.request.step_timeout + COMMAND_GRACE * (stage is Stage.COMMAND)
 
     @cached_property
     def _timeout(self) -> str:
@@ -286,9 +292,7 @@ class _Step:
 
     def _begin(self) -> None:
         hosts = self.fleet.hosts
-        self.progress.wave, places, names = opening(
-            self.fleet, self.request, {name: self._stage(name) for name in self.turns}
-        )
+        self.progress.wave, places, names = opening(self.fleet, self.request, self._stage_of)
         # The fleet does not show yet that a host is back, so its budgets would look used up.
         if places <= 0 or any(c.stage is Stage.PENDING for c in self.progress.changes.values()):
             return
@@ -310,7 +314,7 @@ class _Step:
         there = hosts.named([*names, *busy])
         limits = Allowances(
             allowances.to_drain(self.fleet, there, self.confirmed, self.now),
-            self._slots([name for name in busy if self._stage(name) is not Stage.CHECKING]),
+            self._slots([name for name in busy if self._stage_of[name] is not Stage.CHECKING]),
         )
         order = [hosts.names[slot] for slot in limits.hardest_first(self._slots(names))]
         if not self.progress.wave:

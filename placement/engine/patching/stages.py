@@ -65,8 +65,10 @@ def why_unable(facts: HostFacts, stages: list[Stage]) -> str:
         return ""
     if "refuses_host_commands" in facts.features:
         return "Its owner refuses host commands."
-    lacking = (s for s in stages if s in ORDERED and ORDERED[s] not in facts.features)
-    return next((LACKING[stage] for stage in lacking), "")
+    for stage, feature in ORDERED.items():
+        if feature not in facts.features and stage in stages:
+            return LACKING[stage]
+    return ""
 
 
 def former_of(fleet: Fleet, name: str) -> Former:
