@@ -7,6 +7,7 @@ from django.utils.html import format_html
 from dashboard.display import badges, job_summaries
 from placement.models import Event, Instance, Rollout
 from placement.spec.fields import url_host
+from placement.store.addresses import instance_address
 
 register = template.Library()
 register.filter("rollout_badge", badges.of_rollout)
@@ -59,7 +60,9 @@ def sorted_items(mapping: dict[str, int]) -> list[tuple[str, int]]:
 @register.filter
 def endpoint(instance: Instance) -> str:
     """Where a ready instance listens, or nothing."""
-    address = instance.host.address or instance.former_address or instance.host.known_address
+    host = instance.host
+    reported = host.joined.address if host.joined else None
+    address = instance_address(host.address, instance.former_address, reported)
     if not (instance.ready and instance.port and address):
         return ""
     return f"{url_host(address)}:{instance.port}"

@@ -15,6 +15,7 @@ from placement.models import Agent, Installation, Instance, Role, Rollout, Servi
 from placement.models import Event as HistoryEvent
 from placement.operations.restored_data import reconcile_data
 from placement.store import host_rollouts, jobs, rollouts
+from placement.store.addresses import instance_address
 from placement.store.writing import INSTALLATION, Write, writing
 
 REPORTS_AWAITED = 30.0  # seconds from when the restored server starts to listen
@@ -136,7 +137,7 @@ def ready_strays() -> list[ReadyStray]:
             name.partition("/")[2],
             host,
             port,
-            own or "".join(former) or reported or host,
+            instance_address(own, "".join(former), reported) or host,
         )
         for host, own, reported, strays in rows
         for name, (_, state, port, *former) in sorted(strays.items())

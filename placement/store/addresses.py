@@ -11,10 +11,19 @@ from placement.spec.instance_lists import Listed
 from placement.spec.placeholders import address_parts
 from placement.store import bulk
 
-# Where others reach an instance. The address in a host's document leads to the machine whichever
-# addresses that has, as behind NAT, so it comes first.
+# `instance_address`, for queries.
 _SOURCES = ("host__address", "former_address", "host__agent__address")
 INSTANCE_ADDRESS = Coalesce(*(NullIf(column, Value("")) for column in _SOURCES))
+
+
+def instance_address(given: str | None, former: str | None, reported: str | None) -> str:
+    """Where others reach an instance, or "" if that is unknown.
+
+    The address that its host's document gives leads to the machine whichever addresses that has,
+    as behind NAT, so it comes first. Next is the one that the instance still listens on after its
+    host's has changed, and last the one that the agent reports.
+    """
+    return given or former or reported or ""
 
 
 def host_addresses() -> dict[str, str]:
@@ -39,6 +48,8 @@ def listed_instances(service: Service) -> list[Listed]:
 def _listed(instances: QuerySet[Instance], name: str) -> list[Listed]:
     """Oldest first, each under the name in that column."""
     ready = Instance.objects.listed().filter(goal="run", port__isnull=False) & instances
-    addresses = *_SOURCES, "host__name"  # the first that is set
-    rows = sorted(map(tuple, bulk.select(ready, "id", name, "port", *addresses)))
-    return [Listed(called, next(filter(None, rest)), port) for _, called, port, *rest in rows]
+    rows = sorted(map(tuple, bulk.select(ready, "id", name, "port", "host__name", *_SOURCES)))
+    return [
+        Listed(called, instance_address(*addresses) or host, port)
+        for _, called, port, host, *addresses in rows
+    ]

@@ -78,14 +78,16 @@ def test_every_list_has_the_former_address_while_the_agent_reports_it(berth, api
     assert everywhere() == {NEW}
 
 
-def test_the_address_in_a_hosts_document_comes_first(berth):
+def test_the_address_in_a_hosts_document_comes_first(berth, api, client):
     berth.join("a")
     berth.deploy(service(count=1), host("a", address="a.example.com"))
+    client.force_login(berth.user("admin"))
 
     change_address(berth)
     berth.exchange()
 
-    assert addresses(berth) == ["a.example.com"]
+    assert addresses(berth) == discovered(api) == ["a.example.com"]
+    assert "http://a.example.com:20000/" in client.get(reverse("host", args=["a"])).text
 
 
 def test_an_instance_that_needs_no_former_address_keeps_running(berth):
