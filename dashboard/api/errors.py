@@ -56,7 +56,7 @@ def handle(error: Exception, context: dict[str, Any]) -> JsonResponse:
 def refusal(
     status: int, code: str, message: str, /, *problems: Problem, **plan: Any
 ) -> JsonResponse:
-    listed = [vars(problem) for problem in problems]
+    listed = [{k: v for k, v in vars(each).items() if k != "missing_secret"} for each in problems]
     return JsonResponse(
         plan | {"error": code, "message": message, "problems": listed}, status=status
     )

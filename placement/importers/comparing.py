@@ -1,16 +1,19 @@
 """What to tell the user, or to refuse, once the files are compared with what is stored."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from placement.engine.wording import listed
 from placement.importers.batch import Batch, Plain
 from placement.importers.merging import COMMAND_LINE, OUT_OF_SERVICE
 
 WORKLOADS = ("Service", "Job")
-NAMES_LISTED = 10
 COMMAND_STAYS = (
     "Gets another image and keeps its stored entrypoint and command, since the file gives neither."
 )
+
+_listed = partial(listed, limit=10)
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,6 @@ def compare(documents: Sequence[Compared], installation: Installation, batch: Ba
     for project in dict.fromkeys(each.project for each in workloads):
         own = [each for each in documents if each.project == project]
         _compare_project(own, installation.workloads(project), installation.is_new_value, batch)
-
-
-def _listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = len(names) - NAMES_LISTED
-    return ", ".join(names[:NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _note_state(host: Compared, batch: Batch) -> None:

@@ -1,6 +1,5 @@
 """One import on its way into the store: its documents, and what to tell the user about them."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -11,8 +10,6 @@ from placement.importers.files import Imported
 from placement.importers.merging import Stored, merged
 from placement.spec.batches import IN_PROJECTS, in_project, located_import
 from placement.spec.errors import Invalid, Problem
-
-MISSING_SECRET = re.compile(r"There is no Secret (?:\S+/)?(\S+)\.(?= |$)")
 
 
 class PendingImport:
@@ -76,13 +73,12 @@ class PendingImport:
     def _with_advice(self, problem: Problem) -> Problem:
         """A refusal shows no notes, so it must say by itself which Secret the user is to create."""
         wanted = {name for each in self.imported.secrets_to_create.values() for _, name in each}
-        found = MISSING_SECRET.match(problem.message)
-        if not found or found[1] not in wanted:
+        if not (secret := problem.missing_secret) or secret.name not in wanted:
             return problem
         advice = "The files give no value for it, so create it first."
         if problem.field == "run.registry_login":
             advice += " It must hold user:password."
-        return replace(problem, message=f"{found[0]} {advice}")
+        return replace(problem, message=f"There is no {secret}. {advice}")
 
 
 def _project(document: Plain) -> str:

@@ -7,7 +7,7 @@ from placement.engine.admission.data_loss import passed_over
 from placement.engine.admission.impact import dependents
 from placement.engine.admission.merging import with_fields
 from placement.engine.admission.needs import cycle
-from placement.engine.admission.references import faults
+from placement.engine.admission.references import problems_of
 from placement.engine.rollout.states import Event, rolled_back_with
 from placement.engine.state.addresses import needs_used_by, no_stable_address
 from placement.engine.state.fleet import Fleet, StoredService
@@ -192,8 +192,8 @@ def _problems(fleet: Fleet, stored: StoredService, document: spec.Service) -> se
     trial.put_service(document, stored.facts)
     circular = {("needs", "cycle")} if cycle(trial, [stored.key]) else set()
     too_much = {("", each) for each in guards.quotas.excess(fleet, trial, stored.key.project)}
-    found = {*faults(trial, document, stored.document), *guards.findings(trial, document)}
-    return found | circular | too_much
+    found = {(each.field, each.message) for each in problems_of(trial, document, stored.document)}
+    return found | set(guards.findings(trial, document)) | circular | too_much
 
 
 def _without_nulls(plain: dict[str, Any]) -> dict[str, Any]:

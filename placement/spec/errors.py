@@ -3,6 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from placement.spec.fields import Ref
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,7 @@ class Problem:
     subject: str = ""  # such as "Service web"
     source: str = ""  # such as "web.yaml, document 2"
     waiver: str = ""  # what an import can be told to go without, to get past this
+    missing_secret: "Ref | None" = None  # if that is what is wrong. The API leaves this out
 
     def __str__(self) -> str:
         place = self.source or ("" if self.document is None else f"document {self.document + 1}")

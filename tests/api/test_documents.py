@@ -116,8 +116,14 @@ def test_an_error_names_the_document_and_the_field_and_nothing_is_stored(api):
 
     (problem,) = api.post("apply/", batch, 400)["problems"]
 
-    assert (problem["document"], problem["field"]) == (1, "placement.spread[0].kye")
-    assert problem["message"] == 'Unknown field. Did you mean "key"?'
+    assert problem == {
+        "message": 'Unknown field. Did you mean "key"?',
+        "field": "placement.spread[0].kye",
+        "document": 1,
+        "subject": "Service web",
+        "source": "",
+        "waiver": "",
+    }
     assert api.names("hosts/") == []
 
 

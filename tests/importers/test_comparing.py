@@ -46,8 +46,8 @@ def test_what_is_gone_from_the_files_is_named(send):
 
     notes = send(compose(web={"environment": {"A": "1"}, "volumes": ["a:/a"]}))
 
-    assert "not give: the volume /b, the variable B, run.health, its command." in notes
-    assert "App shop: Keeps what is not among the files: worker, seed." in notes
+    assert "not give: the volume /b, the variable B, run.health and its command." in notes
+    assert "App shop: Keeps what is not among the files: worker and seed." in notes
 
 
 def test_a_volume_at_another_path_needs_a_waiver(berth, send):
@@ -128,4 +128,8 @@ def test_a_refusal_says_which_secret_to_create(send, project):
 
     message = send(as_yaml(kamal), 400, project=project)
 
-    assert message.endswith("so create it first. It must hold user:password.")
+    name = "shop.registry" if project == "default" else "staging/shop.registry"
+    assert message.endswith(
+        f"There is no Secret {name}. The files give no value for it, so create it first. "
+        "It must hold user:password."
+    )

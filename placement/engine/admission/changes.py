@@ -17,7 +17,7 @@ from placement.engine.admission.impact import affected
 from placement.engine.admission.instance_limit import require_bounded
 from placement.engine.admission.jobs import job_losses
 from placement.engine.admission.needs import cycle, cycle_message, lost_needs
-from placement.engine.admission.references import faults, why_it_must_stay
+from placement.engine.admission.references import problems_of, why_it_must_stay
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key, Revision
 from placement.spec import limits
@@ -207,10 +207,10 @@ class _Batch:
 
     def check(self) -> None:
         found = (
-            Problem(message, field, index, str(ref))
+            replace(problem, document=index, subject=str(ref))
             for ref, index in self.submitted.items()
             if ref.kind != "Host"
-            for field, message in faults(self.after, self.changed[ref], self.stored(ref))
+            for problem in problems_of(self.after, self.changed[ref], self.stored(ref))
         )
         problems = [*self.problems, *islice(found, limits.PROBLEMS)]
         services = {Key(*ref[1:]): ref for ref in self.submitted if ref.kind == "Service"}

@@ -27,15 +27,27 @@ BUILT_IN = (Ref("Project", "", "default"), Ref("HostGroup", "", "all"))
 HINTS_AMONG = 2_000  # looking for a near name among more would take too long
 
 
-def faults(fleet: Fleet, document: Document, stored: Document | None) -> Iterator[Fault]:
+def problems_of(fleet: Fleet, document: Document, stored: Document | None) -> Iterator[Problem]:
     """`fleet` already holds the whole batch."""
+    for field, message in _unknown_projects(fleet, document, stored):
+        yield Problem(message, field)
+    for field, name in secrets_of(document):
+        secret = Ref("Secret", document.ref.project, name)
+        for _, message in _unknown(fleet, field, secret):
+            yield Problem(message, field, missing_secret=secret)
+    for field, message in _faults_of_kind(fleet, document, stored):
+        yield Problem(message, field)
+
+
+def _unknown_projects(fleet: Fleet, document: Document, stored: Document | None) -> Iterator[Fault]:
     if project := document.ref.project:
         yield from _unknown(fleet, "project", Ref("Project", "", project))
     for index, name in enumerate(vars(document).get("projects", ())):
         if name not in getattr(stored, "projects", ()):
             yield from _unknown(fleet, f"projects[{index}]", Ref("Project", "", name))
-    for field, name in secrets_of(document):
-        yield from _unknown(fleet, field, Ref("Secret", project, name))
+
+
+def _faults_of_kind(fleet: Fleet, document: Document, stored: Document | None) -> Iterator[Fault]:
     match document:
         case Service():
             yield from _service_faults(fleet, document)
