@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from dashboard.api import progress, shapes
 from dashboard.api.base import Routes, route
 from dashboard.api.inputs import PROJECT, Id, InProject, Lookup, OfServices
-from dashboard.api.rendering import QuickJson
+from dashboard.api.rendering import JsonWithAmounts
 from dashboard.api.schema import PageOf
 from dashboard.api.usage import LastHour, last_hour
 from dashboard.display.usage import add_usage
@@ -56,7 +56,7 @@ class Moving(InProject):
 class Instances(Routes):
     """The placed copies of services."""
 
-    renderer_classes = (QuickJson,)
+    renderer_classes = (JsonWithAmounts,)
 
     @route(PageOf(shapes.Instance))
     def list(self, given: InstanceFilters) -> Response:

@@ -72,11 +72,25 @@ def test_an_instance_has_every_field_even_with_an_amount_beyond_64_bits(berth, a
 
     assert api.get("instances/")["results"] == [
         {
-            **{"name": "web-1", "project": "default", "service": "web", "host": "a"},
-            **{"revision": 1, "ready": True, "address": "127.0.0.1", "port": 20_000, "ports": None},
-            **{"state": "ready", "goal": "run", "active": False, "failures": 2, "restart": False},
-            **{"message": "café", "why": "It fits", "started_at": "1970-01-02T00:00:00.250000Z"},
-            **{"usage": None, "reserved": {"cpu": 9 * 10**21, "memory": 0}},
+            "name": "web-1",
+            "project": "default",
+            "service": "web",
+            "host": "a",
+            "revision": 1,
+            "ready": True,
+            "address": "127.0.0.1",
+            "port": 20_000,
+            "ports": None,
+            "state": "ready",
+            "goal": "run",
+            "active": False,
+            "failures": 2,
+            "restart": False,
+            "message": "café",
+            "why": "It fits",
+            "started_at": "1970-01-02T00:00:00.250000Z",
+            "usage": None,
+            "reserved": {"cpu": 9 * 10**21, "memory": 0},
         }
     ]
 
