@@ -21,7 +21,9 @@ class Problem:
 
     def __str__(self) -> str:
         place = self.source or ("" if self.document is None else f"document {self.document + 1}")
-        subject = "" if place.endswith(f"({self.subject})") else self.subject
+        kind, _, name = self.subject.partition(" ")
+        named = f"({self.subject})", f"({kind} {name.rpartition('/')[2]})"  # without its project
+        subject = "" if place.endswith(named) else self.subject
         where = f"{place} ({subject})" if place and subject else place or subject
         return ": ".join(part for part in (where, self.field, self.message) if part)
 
