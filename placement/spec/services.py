@@ -115,6 +115,7 @@ class ServiceSnapshot(Value):
     approved: Count = 0
     wave: Count = 0
     size: Annotated[Integer, Field(ge=0, le=limits.QUANTITY)] = 0
+    keep_serving: bool = False
     held: bool = False
     urgent: bool = False
     rebalance: bool = False

@@ -4,9 +4,12 @@ import pytest
 
 from placement import models
 from placement.access.actors import BERTH
+from placement.engine.state.values import Key
 from placement.errors import NeedsConfirmation
-from placement.operations import documents
+from placement.operations import documents, rollouts
 from tests.harness import service
+
+S00 = Key("default", "s00")
 
 
 def singles(number, version, **fields):
@@ -70,6 +73,59 @@ def test_downtime_for_lack_of_room_needs_confirmation(berth, running, batch, ask
     berth.deploy(*batch, yes=asks)
 
     assert berth.revisions("s00") == [2]
+
+
+def stays_up(berth, name="s00"):
+    def check():
+        serving = models.Instance.objects.filter(goal="run", ready_at__isnull=False)
+        assert serving.filter(service__name=name).exists()
+
+    return check
+
+
+@pytest.mark.parametrize("taken_by", ["a new service", "a cordon"])
+def test_an_update_accepted_without_downtime_waits_if_its_room_goes(berth, taken_by):
+    berth.join("a")
+    berth.deploy(*singles(8, 1))
+    berth.join("b")
+    berth.deploy(service("filler", count=7, resources={"cpu": 1}))
+    berth.apply(*singles(1, 2))
+    rollouts.pause(actor=BERTH, key=S00)
+    if taken_by == "a cordon":
+        berth.apply({"kind": "Host", "name": "b", "state": "cordoned"})
+    else:
+        berth.deploy(service("late", count=1, resources={"cpu": 1}))
+
+    rollouts.resume(actor=BERTH, key=S00)
+    berth.settle(stays_up(berth))
+
+    assert (berth.rollout("s00").state, berth.revisions("s00")) == ("blocked", [1])
+    assert "max_unavailable" in berth.rollout("s00").message
+    berth.join("c")
+    berth.settle(stays_up(berth))
+    assert (berth.rollout("s00").state, berth.revisions("s00")) == ("succeeded", [2])
+
+
+def test_shrinking_to_one_in_a_full_fleet_keeps_one_serving(berth):
+    berth.join("a")
+    berth.deploy(*singles(1, 1, count=8))
+
+    berth.apply(*singles(1, 2))
+    berth.settle(stays_up(berth))
+
+    assert berth.revisions("s00") == [2]
+
+
+def test_going_back_does_not_wait_for_room(berth):
+    berth.join("a")
+    berth.deploy(*singles(1, 1))
+    berth.deploy(*singles(1, 2))
+    berth.deploy(service("filler", count=7, resources={"cpu": 1}))
+
+    rollouts.undo(actor=BERTH, key=S00)
+    berth.settle()
+
+    assert berth.revisions("s00") == [1]
 
 
 def test_a_fixed_port_is_no_lack_of_room(berth):

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import orjson
 
-from placement.engine.admission import merging
+from placement.engine.admission import downtime, merging
 from placement.engine.admission.data_loss import with_data_losses
 from placement.engine.admission.disruption import Disruption, losses
 from placement.engine.admission.host_events import HostEvent, facts_after
@@ -230,6 +230,9 @@ class _Batch:
         refs = list(dict.fromkeys([*self.changed, *self.deleted, *hosts]))
         keys = affected(self.before, self.after, refs)
         disruptions = losses(self.before, self.after, refs, keys, self.now)
+        for key, message in disruptions:
+            if message == downtime.MESSAGE:  # the change is stored only if this is confirmed
+                downtime.allow_downtime(self.after, key)
         in_order = sorted(self.changed, key=lambda ref: (KIND_ORDER[ref.kind], ref))
         return Change(
             before=self.before,

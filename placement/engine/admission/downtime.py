@@ -1,5 +1,7 @@
 """Updates that would take a service down, because no host has room for an extra instance."""
 
+from dataclasses import replace
+
 from placement.engine.arrays import count
 from placement.engine.placing.eligibility import eligibility_of
 from placement.engine.placing.free_capacity import FreeCapacity
@@ -26,8 +28,14 @@ def downtime(before: Fleet, after: Fleet, affected: list[Key], now: float) -> di
     fleet = after.copy()
     for key in filter(after.wants, affected):
         fleet.amend(key, held=False)
+    for key in doubtful:
+        allow_downtime(fleet, key)
     forecast = Forecast(fleet, affected, now).services
     return {key: MESSAGE for key in doubtful if key in forecast and forecast[key].goes_down}
+
+
+def allow_downtime(fleet: Fleet, key: Key) -> None:
+    fleet.amend(key, position=replace(fleet.service(key).facts.position, keep_serving=False))
 
 
 def _is_exposed(before: Fleet, after: Fleet, key: Key) -> bool:

@@ -102,7 +102,7 @@ def service_facts(
         revision=number,
         last_revision=number,
         revisions={**known.revisions, number: revision},
-        position=RolloutPosition(),
+        position=RolloutPosition(keep_serving=True),
         skip_steps=False,
         held=False,
     )

@@ -134,7 +134,11 @@ def _service_facts(
         last_good=known.last_good,
         last_instance=max([known.last_instance, *numbers]),
         position=RolloutPosition(
-            known.step, approved=known.approved, wave=known.wave, size=known.size
+            known.step,
+            approved=known.approved,
+            wave=known.wave,
+            size=known.size,
+            keep_serving=known.keep_serving,
         ),
         held=known.held,
         skip_steps=known.urgent,
@@ -235,6 +239,7 @@ def _service_snapshot(fleet: Fleet, service: StoredService) -> spec.Service:
         approved=facts.position.approved,
         wave=facts.position.wave,
         size=facts.position.size,
+        keep_serving=facts.keeps_serving,
         held=facts.held,
         urgent=facts.skip_steps,
         rebalance=facts.rebalance,

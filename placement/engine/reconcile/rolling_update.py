@@ -57,7 +57,7 @@ class RollingUpdate:
         builder = self.builder
         if wait_for_room(builder, self.target, self.changeable):
             return
-        if not builder.budget.given:
+        if not (builder.budget.given or self._would_go_down_unconfirmed()):
             builder.budget = builder.budget.without_room_to_surge()
             return
         builder.update_lacks_room = True
@@ -67,6 +67,15 @@ class RollingUpdate:
             f"No extra instance fits {where}{why}, and the budget lets none be unavailable. "
             "Make room, or allow one with max_unavailable or a lower min_in_service."
         )
+
+    def _would_go_down_unconfirmed(self) -> bool:
+        """Whether one unavailable would leave none, for a lack of room that its plan did not show."""
+        builder, service = self.builder, self.builder.service
+        if not (service.facts.keeps_serving and builder.lacks_resources):
+            return False
+        old = map(service.revision, self.sets.old_revisions)
+        restarts = not all(map(service.target.same_process, old))
+        return restarts and builder.floor == builder.budget_floor == 1 and builder.available > 0
 
     def retire(self) -> None:
         """Update old instances. `to_remove` go before that while over the ceiling, else after."""
