@@ -69,7 +69,7 @@ class RollingUpdate:
         )
 
     def _would_go_down_unconfirmed(self) -> bool:
-        """Whether one unavailable would leave none, for a lack of room that its plan did not show."""
+        """Whether one unavailable would leave none, for a lack of room that no plan showed."""
         builder, service = self.builder, self.builder.service
         if not (service.facts.keeps_serving and builder.lacks_resources):
             return False
