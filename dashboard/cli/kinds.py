@@ -67,6 +67,10 @@ def _host_state(host: Json) -> str:
     return host["state"] + ("" if host["reachable"] else ",unreachable")
 
 
+def _instance_state(instance: Json) -> str:
+    return instance["state"] + (",to-restart" if instance["restart"] else "")
+
+
 EVERY_PROJECT: Column = "projects", lambda row: row["projects"] or "(all)"
 
 
@@ -195,7 +199,8 @@ KINDS = (
         "instances",
         None,
         (
-            *("project", "name", "host", "revision", "ready", "state", "address", "port"),
+            *("project", "name", "host", "revision", "ready"),
+            *(("state", _instance_state), "address", "port"),
             *(("age", usage.age), ("restarts", itemgetter("failures"))),
             *map(usage.of_instance, ("cpu", "memory")),
             "message",

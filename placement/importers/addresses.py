@@ -3,15 +3,10 @@
 import re
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_interface
 
-# No DNS name ends in a number, or begins with three numbers and ends in a range or a wildcard.
-LOOKS_NUMERIC = re.compile(r"(.*\.)?[0-9]+\.?|([0-9]+\.){3}[0-9Xx*-]*")
-# Most addresses are like this, and a pattern is much quicker than `ipaddress`.
-OCTET = r"(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-PLAIN_IPV4 = re.compile(rf"({OCTET}\.){{3}}{OCTET}")
-DNS_NAME = re.compile(r"[\w-]+(\.[\w-]+)*", re.ASCII)
+from placement.agent.system.address_syntax import DNS_NAME, PLAIN_IPV4, WITH_PORT, ip_fault
+
 REMARK = re.compile(r"\([^()]*\)")  # as in "10.0.0.1 (eth0)"
 SEPARATORS = re.compile(r"""[\s,;|{}'"]+""")
-WITH_PORT = re.compile(r"\[([^\]]+)\]:[0-9]{1,5}|([^:]+):[0-9]{1,5}")
 ZERO_PADDED = re.compile(r"[0-9]{3}(\.[0-9]{3}){3}")
 
 
@@ -24,10 +19,8 @@ def as_ip(text: str) -> IPv4Address | IPv6Address | None:
 
 def check_address(text: str) -> None:
     """Refuse a mistyped IP address, which would otherwise pass as a DNS name."""
-    if PLAIN_IPV4.fullmatch(text):
-        return
-    if (":" in text or LOOKS_NUMERIC.fullmatch(text)) and not as_ip(text):
-        raise ValueError(f'"{text[:80]}" is not an IP address.')
+    if fault := ip_fault(text):
+        raise ValueError(fault)
 
 
 def addresses_in(cell: str, *, ip_only: bool) -> list[str]:

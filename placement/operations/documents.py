@@ -10,6 +10,7 @@ from placement.access.plans import hide_other_projects
 from placement.engine.admission.changes import Change, submit
 from placement.engine.admission.host_events import HostEvent
 from placement.engine.autoscaling.counts import without_tracked_counts
+from placement.engine.planning.address_moves import edited_addresses
 from placement.engine.planning.answers import Plan
 from placement.engine.planning.likely_mistakes import likely_mistakes
 from placement.engine.planning.plans import plan
@@ -29,6 +30,7 @@ from placement.operations.warnings import (
 from placement.spec.documents import parse_documents
 from placement.spec.fields import Document, Ref
 from placement.spec.url_logins import extract_logins
+from placement.store.addresses import reported_addresses
 from placement.store.cache import fleet_now
 from placement.store.documents import Applied, store
 from placement.store.host_events import store_host_events
@@ -128,7 +130,8 @@ def _forecast(actor: Actor, change: Change, **options: bool) -> Plan:
     for key in map(Key._make, passing.values_list("service__project__name", "service__name")):
         if change.fleet.wants(key):
             change.fleet.amend(key, held=False)
-    forecast = plan(change, clock.now(), **options)
+    reported = reported_addresses(edited_addresses(change))
+    forecast = plan(change, clock.now(), reported=reported, **options)
     for planned in (each for each in forecast["services"] if "release_command" in each):
         key = Key(planned["project"], planned["name"])
         earlier = Rollout.objects.filter(service__project__name=key.project, service__name=key.name)

@@ -7,7 +7,7 @@ a rollback or a repair never brings back an old one.
 from collections.abc import Sequence
 
 from placement.engine.rollout.states import Phase
-from placement.engine.state.addresses import addressed_by
+from placement.engine.state.addresses import addressed_by, stale_revisions
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key, Revision
 from placement.engine.wording import listed
@@ -29,14 +29,9 @@ def refresh(write: Write, fleet: Fleet, service: Service) -> None:
     before, current = service.addresses, current_addresses(service.project_id, names)
     if not (moved := sorted(name for name in current if current[name] != before.get(name))):
         return
-    # A container's name for a service stands for the host alone, and a new name needs no restart.
+    # A name that is new to it needs no restart.
     other_host = any(current[n]["host"] != before.get(n, current[n])["host"] for n in moved)
-    started = map(stored.revision, set(fleet.instance_table(service.key).revision.tolist()))
-    stale = {
-        each.number
-        for each in started
-        if each.addressed.intersection(moved) or (other_host and each.run and each.run.image)
-    }
+    stale = stale_revisions(fleet, service.key, moved, other_host=other_host)
     service.addresses = before | current
     service.stale_revisions = sorted({*service.stale_revisions, *stale})
     write.save(service, "addresses", "stale_revisions")

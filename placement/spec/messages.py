@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator
 from pydantic.dataclasses import dataclass
 
+from placement.agent.system.address_syntax import address_fault
 from placement.spec import limits, selectors
 from placement.spec.artifacts import Sha256
 from placement.spec.fields import NAME, Address, Entries, HostName, Labels, Name, Port, few_entries
@@ -41,6 +42,14 @@ class Join(AgentFacts):
     name: HostName
     credential: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{43,200}$", repr=False)]
     labels: Labels = {}
+
+    @field_validator("address")
+    @classmethod
+    def _is_possible(cls, address: str | None) -> str | None:
+        """Reports are not checked, so that an agent which has joined with such an address works."""
+        if address and (fault := address_fault(address)):
+            raise ValueError(fault)
+        return address
 
 
 class Sample(BaseModel):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Coalesce, NullIf
 
+from placement.engine.state.values import Key
 from placement.engine.traffic.split import Split
 from placement.models import Host, Instance, Service
 from placement.spec.instance_lists import Listed
@@ -30,6 +31,18 @@ def host_addresses() -> dict[str, str]:
     """By name: the address in a host's document, or else its agent's, or ""."""
     rows = bulk.select(Host.objects.all(), "name", "address", "agent__address")
     return {name: given or reported or "" for name, given, reported in rows}
+
+
+def reported_addresses(hosts: Collection[str]) -> dict[Key, str]:
+    """Where each stateful service on these hosts is reached if their documents give no address."""
+    columns = ("service__project__name", "service__name", "host__name", *_SOURCES[1:])
+    return {
+        Key(project, name): instance_address(None, former, reported) or host
+        for names in bulk.chunks(hosts)
+        for project, name, host, former, reported in bulk.select(
+            Instance.objects.filter(host__name__in=names, service__stateful=True), *columns
+        )
+    }
 
 
 def current_addresses(project_id: int, names: Collection[str]) -> dict[str, dict[str, str]]:

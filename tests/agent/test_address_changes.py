@@ -3,13 +3,16 @@
 import contextlib
 import json
 import os
+import socket
 import subprocess
 
 import pytest
 
 from placement.agent.system.files import read_json
+from placement.agent.system.ports import is_held_at
 from tests.agent.harness import Server, website
 from tests.containers.engines import ADDRESS, own_network
+from tests.ports import free_port
 from tests.programs import need
 
 OFTEN = {"http": "/", "interval": 0.05}
@@ -80,3 +83,76 @@ def test_once_the_machine_loses_the_address_the_new_one_is_used(make_agent):
         server.seen(
             state="ready", where=lambda each: "failures" in each and "former_address" not in each
         )
+
+
+def test_another_program_at_the_new_address_does_not_pass_for_it(server, make_agent):
+    agent = make_agent()
+    agent.start(*agent.joining(), "--address", "127.0.0.2")
+    server.run(website(command=ON_OWN_ADDRESS, health=OFTEN))
+    port = server.seen(state="ready")["port"]
+    agent.kill()
+
+    with socket.create_server(("127.0.0.3", port)):
+        agent.start("--address", "127.0.0.3")
+        (told,) = first_report_from(server, "127.0.0.3")["instances"]
+
+    assert (told["state"], told.get("former_address")) == ("ready", "127.0.0.2")
+
+
+@pytest.mark.parametrize(
+    ("bound", "visible", "held"),
+    [
+        pytest.param(["127.0.0.2", "127.0.0.3"], True, True, id="its own socket at each address"),
+        pytest.param(["127.0.0.2", "127.0.0.3"], False, False, id="an unknown socket at each"),
+        pytest.param(["0.0.0.0"], False, True, id="an engine's socket for every address"),
+    ],
+)
+def test_whose_the_port_is_at_the_new_address(bound, visible, held):
+    port, pids = free_port(), [os.getpid()] if visible else []
+    with contextlib.ExitStack() as sockets:
+        for address in bound:
+            sockets.enter_context(socket.create_server((address, port)))
+
+        assert is_held_at("127.0.0.3", port, pids, ["127.0.0.2"]) == held
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs a network namespace")
+def test_another_program_passes_no_check_once_the_machine_loses_the_address(make_agent):
+    ip, new = need("ip"), "192.0.2.2"
+    with own_network(), contextlib.closing(Server()) as server:
+        subprocess.run([ip, "address", "add", f"{new}/32", "dev", "lo"], check=True)
+        agent = make_agent(server=server)
+        agent.start(*agent.joining(), "--address", ADDRESS)
+        server.run(website(command=ON_OWN_ADDRESS, health={"tcp": True, "interval": 0.05}))
+        port = server.seen(state="ready")["port"]
+        agent.kill()
+        with socket.create_server((new, port), backlog=1024):
+            agent.start("--address", new)
+            server.seen(state="ready", former_address=ADDRESS)
+
+            subprocess.run([ip, "address", "del", f"{ADDRESS}/32", "dev", "lo"], check=True)
+
+            server.seen(state="ready", where=lambda each: each["port"] != port)
+
+
+@pytest.mark.parametrize("address", ["127.0.0.35:80", "127.0.0.999", "two words"])
+def test_an_impossible_address_is_refused_before_joining(server, make_agent, address):
+    agent = make_agent()
+
+    ended = agent.call(*agent.joining(), "--address", address)
+
+    assert ended.returncode
+    assert f'--address: "{address}"' in ended.stderr
+    assert not server.requests
+
+
+def test_an_upgraded_agent_goes_on_with_the_impossible_address_that_it_had(server, make_agent):
+    agent, address = make_agent().start(), "127.0.1"
+    first_report_from(server, "127.0.0.1")
+    agent.kill()
+    identity = agent.data / "host.json"
+    identity.write_text(json.dumps(read_json(identity) | {"address": address}))
+
+    agent.start("--address", address)
+
+    assert first_report_from(server, address)

@@ -89,6 +89,56 @@ def test_users_roll_within_their_budget_when_the_address_moves(berth, started, h
     assert models.Rollout.objects.filter(kind="restart").count() == 1
 
 
+def planned(*documents):
+    return {each["name"]: each for each in preview(actor=BERTH, documents=documents)["services"]}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "text", "restarts"),
+    [
+        pytest.param(None, "192.0.2.7", URL, True, id="given"),
+        pytest.param("192.0.2.7", "192.0.2.8", URL, True, id="edited"),
+        pytest.param("192.0.2.7", None, URL, True, id="emptied"),
+        pytest.param(None, "127.0.0.1", URL, False, id="given as the agent reports it"),
+        pytest.param("127.0.0.1", None, URL, False, id="emptied, and the agent reports the same"),
+        pytest.param(None, "192.0.2.7", "none", False, id="needed, but its address is not used"),
+    ],
+)
+def test_a_plan_has_the_restarts_that_a_hosts_address_causes(berth, before, after, text, restarts):
+    berth.join("a")
+    berth.deploy(host("a", address=before), secret(), db(), user(text=text, rollout=CANARY))
+
+    busy = {name: p for name, p in planned(host("a", address=after)).items() if p["steps"]}
+    berth.deploy(host("a", address=after))
+
+    assert berth.revisions() == [2 if restarts else 1] * 2
+    assert list(busy) == (["web"] if restarts else [])
+    if restarts:
+        assert busy["web"]["warnings"] == ["It restarts, because the address of db changes."]
+        ending = [(each["name"], each["revision"]) for each in busy["web"]["instances"]]
+        assert sorted(ending) == sorted(berth.instances().values_list("name", "revision"))
+
+
+def test_a_plan_has_the_restarts_that_another_port_causes(berth, started):
+    berth.deploy(secret(), db(), user())
+    edited = db()
+    edited["run"]["port"] = 6543
+
+    web_plan = planned(edited)["web"]
+
+    assert web_plan["steps"]
+    assert web_plan["warnings"] == ["It restarts, because the address of db changes."]
+
+
+def test_a_plan_names_a_service_that_restarts_while_its_canary_waits(berth, started):
+    berth.deploy(secret(), db(), user())
+    berth.deploy(user(2, rollout=CANARY))
+
+    (warning,) = planned(host("a", address="192.0.2.7"))["web"]["warnings"]
+
+    assert warning.endswith("its rollout waits or ends, because the address of db changes.")
+
+
 def test_old_code_comes_back_with_the_current_address(berth, started):
     berth.deploy(secret(), db(), user())
     berth.deploy(user(2))

@@ -9,6 +9,7 @@ import socket
 from dataclasses import asdict, dataclass, field, fields, replace
 
 from ..system import hardware, linux
+from ..system.address_syntax import address_fault
 from ..system.files import read_json, write_json
 from ..system.folder import Folder
 from ..values import Fatal
@@ -83,6 +84,10 @@ async def load_or_join(folder: Folder, options: Options) -> Identity:
     identity.insecure = options.insecure or (identity.insecure and not options.ca_file)
     identity.ca_file = options.ca_file or identity.ca_file
     if options.address:
+        # An upgraded agent keeps its options, and must go on with what an earlier version took.
+        is_in_use = identity.server_id and options.address == identity.address
+        if not is_in_use and (fault := address_fault(options.address)):
+            raise Fatal(f"--address: {fault}")
         identity.address, identity.address_was_given = options.address, True
     server = identity.server()
     if not identity.server_id:

@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..system import marks
 from ..system.addresses import (
     accepts_connections,
     cached_own_addresses,
@@ -19,7 +20,7 @@ from ..system.files import overwrite, replace_inside
 from ..system.folder import Folder
 from ..system.logs import Log
 from ..system.masking import Masker
-from ..system.ports import NamedPorts
+from ..system.ports import NamedPorts, is_held_at
 from ..system.processes import Launcher
 from ..system.users import (
     NARROW,
@@ -119,11 +120,24 @@ class Workspace:
         return with_loopback(cached_own_addresses(self.address))
 
     def needs_former_address(self) -> bool:
-        """False if it has no port, or if its port is open at the host's address as well."""
+        """False if it has no port, or if it listens at the host's address as well."""
         if not self.port:
             return bool(self.run.get("ports"))
+        return not self._holds_open_port(self.port)
+
+    def checks_reach_another_program(self) -> bool:
+        """Once the machine has lost the former address, checks go to the host's present one."""
+        if not (self.port and self.former_address) or self.address == self.former_address:
+            return False
+        return self._holds_open_port(self.port) is False
+
+    def _holds_open_port(self, port: int) -> bool | None:
+        """Whether it is the one that listens at the host's address. None if nothing does."""
         targets = cached_own_addresses(self.context.address) or filter(None, [default_address()])
-        return not any(accepts_connections(each, self.port) for each in targets)
+        if not (opened := [each for each in targets if accepts_connections(each, port)]):
+            return None
+        pids, former = marks.marked(self.token), cached_own_addresses(self.first_address)
+        return all(is_held_at(each, port, pids, former) for each in opened)
 
     @functools.cached_property
     def uid(self) -> int | None:

@@ -134,6 +134,8 @@ class HealthMonitor:
             must_verify_port = self.start.state != "ready" or self.runtime.is_behind_proxy
             if must_verify_port and not self.runtime.holds_port():
                 return PORT_TAKEN.format(space.port)
+            if space.checks_reach_another_program():
+                return PORT_TAKEN.format(space.port)
         except START_ERRORS as error:
             # A reset in a TLS handshake has no text, and an empty reason would count as a pass.
             return space.masker.text(str(error) or type(error).__name__)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import ipaddress
 import itertools
 import os
 import random
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..values import Failure, Json
 from . import procfs
@@ -97,15 +98,40 @@ def _is_free(
 
 def is_held_by(port: int, pids: list[int]) -> bool:
     """True as well where the agent may not look."""
-    listening = {f"socket:[{each.inode}]" for each in procfs.listeners(port)}
+    listening = {each.inode for each in procfs.listeners(port)}
+    try:
+        return not listening.isdisjoint(_sockets_of(pids))
+    except PermissionError:
+        return True
+
+
+def is_held_at(address: str, port: int, pids: list[int], former: list[str]) -> bool:
+    """Whether a connection to an open port reaches the instance, rather than another program.
+
+    The instance has these processes, and was started with the `former` IP addresses.
+    """
+    listeners, target = list(procfs.listeners(port)), ipaddress.ip_address(address)
+    bound = [each for each in listeners if each.address == target]
+    own: set[str] = set()
+    with contextlib.suppress(PermissionError):
+        own = {each.inode for each in listeners}.intersection(_sockets_of(pids))
+    if not own:
+        # A container's engine or a hook's daemon holds the socket, so judge by the addresses.
+        # Linux lets no other program listen beside a socket that has every address.
+        at_former = any(str(each.address) in former for each in listeners)
+        return address in former or not (bound or at_former)
+    # The kernel prefers a socket for that address, then one for all of its family, then `::`.
+    everywhere = [each for each in listeners if each.address.is_unspecified]
+    same_family = [each for each in everywhere if each.address.version == target.version]
+    return all(each.inode in own for each in bound or same_family or everywhere)
+
+
+def _sockets_of(pids: list[int]) -> Iterator[str]:
+    """Their inodes."""
     for pid in pids:
-        try:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             for descriptor in os.listdir(f"/proc/{pid}/fd"):
                 with contextlib.suppress(FileNotFoundError):
-                    if os.readlink(f"/proc/{pid}/fd/{descriptor}") in listening:
-                        return True
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-        except PermissionError:
-            return True
-    return False
+                    link = os.readlink(f"/proc/{pid}/fd/{descriptor}")
+                    if link.startswith("socket:["):
+                        yield link[len("socket:[") : -1]

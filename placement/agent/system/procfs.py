@@ -60,7 +60,11 @@ def is_shell(pid: int) -> bool:
 
 class Listener(NamedTuple):
     inode: str
-    on_loopback: bool
+    address: ipaddress.IPv4Address | ipaddress.IPv6Address
+
+    @property
+    def on_loopback(self) -> bool:
+        return self.address.is_loopback
 
 
 def listeners(port: int, pid: int | str = "self") -> Iterator[Listener]:
@@ -73,14 +77,14 @@ def listeners(port: int, pid: int | str = "self") -> Iterator[Listener]:
                     break  # the listeners come first, and the rest can be very many
                 address, _, number = fields[1].partition(":")
                 if int(number, 16) == port:
-                    yield Listener(fields[9], _is_loopback(address))
+                    yield Listener(fields[9], _address(address))
 
 
-def _is_loopback(digits: str) -> bool:
+def _address(digits: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     """/proc prints an address as 32-bit words in the machine's byte order."""
     words = [int(digits[at : at + 8], 16) for at in range(0, len(digits), 8)]
     address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+    return getattr(address, "ipv4_mapped", None) or address
 
 
 def handles_signal(pid: int, number: int) -> bool:

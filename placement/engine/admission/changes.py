@@ -209,7 +209,6 @@ class _Batch:
         found = (
             replace(problem, document=index, subject=str(ref))
             for ref, index in self.submitted.items()
-            if ref.kind != "Host"
             for problem in problems_of(self.after, self.changed[ref], self.stored(ref))
         )
         problems = [*self.problems, *islice(found, limits.PROBLEMS)]

@@ -6,6 +6,7 @@ later, by someone else, and the service's conditions say what it is waiting for.
 
 from collections.abc import Iterator
 
+from placement.agent.system.address_syntax import address_fault
 from placement.engine.admission.addresses import placeholder_faults
 from placement.engine.admission.in_use import secret_users, secrets_of
 from placement.engine.admission.jobs import job_faults, jobs_naming, named_by
@@ -18,6 +19,7 @@ from placement.engine.traffic import checks
 from placement.engine.wording import listed
 from placement.spec.errors import Invalid, Problem, nearest
 from placement.spec.fields import Document, Ref
+from placement.spec.inventory import Host
 from placement.spec.jobs import Job
 from placement.spec.outbound import Webhook
 from placement.spec.policies import Placement, PlacementPolicy, RolloutPolicy
@@ -29,6 +31,9 @@ HINTS_AMONG = 2_000  # looking for a near name among more would take too long
 
 def problems_of(fleet: Fleet, document: Document, stored: Document | None) -> Iterator[Problem]:
     """`fleet` already holds the whole batch."""
+    if isinstance(document, Host):  # it names nothing, and one batch may hold a whole fleet
+        yield from _host_problems(document, stored)
+        return
     for field, message in _unknown_projects(fleet, document, stored):
         yield Problem(message, field)
     for field, name in secrets_of(document):
@@ -37,6 +42,13 @@ def problems_of(fleet: Fleet, document: Document, stored: Document | None) -> It
             yield Problem(message, field, missing_secret=secret)
     for field, message in _faults_of_kind(fleet, document, stored):
         yield Problem(message, field)
+
+
+def _host_problems(host: Host, stored: Document | None) -> Iterator[Problem]:
+    """Only a new address is checked, so that a host that is stored with a wrong one still works."""
+    is_new = host.address != getattr(stored, "address", None)
+    if host.address and is_new and (fault := address_fault(host.address)):
+        yield Problem(fault, "address")
 
 
 def _unknown_projects(fleet: Fleet, document: Document, stored: Document | None) -> Iterator[Fault]:

@@ -1,6 +1,6 @@
 """What a change would do, step by step, as the JSON that the API and the command line show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from placement.engine.admission.instance_limit import require_bounded
 from placement.engine.admission.merging import with_fields
 from placement.engine.arrays import Mask, count
 from placement.engine.autoscaling.counts import without_tracked_counts
+from placement.engine.planning.address_moves import address_moves, warn_of_restarts, with_restarts
 from placement.engine.planning.answers import (
     Edit,
     FieldWarning,
@@ -34,12 +35,22 @@ from placement.spec.services import Secret
 from placement.spec.url_logins import extract_logins
 
 
-def plan(change: Change, now: float, *, explain: bool = False, every_service: bool = False) -> Plan:
-    keys = change.fleet.keys() if every_service else change.affected
+def plan(
+    change: Change,
+    now: float,
+    *,
+    explain: bool = False,
+    every_service: bool = False,
+    reported: Mapping[Key, str] | None = None,
+) -> Plan:
+    """`reported` has the addresses that agents report for services, which only a server knows."""
+    moves = address_moves(change, reported or {})
+    whole = with_restarts(change, moves)
+    keys = whole.fleet.keys() if every_service else whole.affected
     mistakes = likely_mistakes(change, now)
-    caused_by = None if every_service else change
+    caused_by = None if every_service else whole
     services, evictions = service_plans(
-        change.fleet, keys, now, explain=explain, caused_by=caused_by
+        whole.fleet, keys, now, explain=explain, caused_by=caused_by
     )
     planned: Plan = {
         "id": change.id,
@@ -59,6 +70,7 @@ def plan(change: Change, now: float, *, explain: bool = False, every_service: bo
     }
     if evictions:
         planned["evictions"] = evictions
+    warn_of_restarts(change, moves, planned["services"])
     warn_of_needs(change, planned["services"])
     add_release_commands(change, planned["services"])
     if releases := planned_releases(change):

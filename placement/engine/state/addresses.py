@@ -6,6 +6,7 @@ import numpy as np
 
 from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.needs import needed
+from placement.engine.state.values import Key
 from placement.spec.run import Run
 from placement.spec.services import Service
 
@@ -44,6 +45,21 @@ def addressed_by(fleet: Fleet, stored: StoredService) -> set[str]:
     """Those, and the services with an address that stays that its containers know by name."""
     named = {each.name for each in _named(fleet, stored) if not no_stable_address(each)}
     return in_placeholders(stored) | named
+
+
+def stale_revisions(
+    fleet: Fleet, key: Key, moved: Collection[str], *, other_host: bool
+) -> set[int]:
+    """Its running revisions whose processes have the old address of a service in `moved`.
+
+    A container's name for a service stands for the host alone, so only `other_host` concerns it.
+    """
+    started = map(fleet.service(key).revision, set(fleet.instance_table(key).revision.tolist()))
+    return {
+        each.number
+        for each in started
+        if each.addressed.intersection(moved) or (other_host and each.run and each.run.image)
+    }
 
 
 def is_listed_behind_name(service: Service) -> bool:
