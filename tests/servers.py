@@ -1,8 +1,9 @@
 """A small HTTP server on loopback that stands in for other systems."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler
 from types import SimpleNamespace
 
 
@@ -41,6 +42,25 @@ def serving(handler, tls=None):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@contextmanager
+def dripping(start, drop):
+    """Yields a host and port that sends `start`, and then `drop` again and again."""
+    over = threading.Event()
+
+    class Handler(BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError):
+                self.request.sendall(start)
+                while not over.wait(0.02):
+                    self.request.sendall(drop)
+
+    with serving(Handler) as url:
+        try:
+            yield url.removeprefix("http://")
+        finally:
+            over.set()
 
 
 def origin(url, name="outside"):

@@ -3,6 +3,7 @@
 import threading
 
 from dashboard.celery import app
+from placement.scheduler.tasks import finish_outbound
 
 # One thread makes passes. The other takes messages meanwhile, and hands on outbound calls.
 OPTIONS = {
@@ -15,7 +16,10 @@ OPTIONS = {
 
 
 def run_worker() -> None:
-    app.Worker(**OPTIONS, quiet=True, redirect_stdouts=False).start()
+    try:
+        app.Worker(**OPTIONS, quiet=True, redirect_stdouts=False).start()
+    finally:
+        finish_outbound()
 
 
 def start_embedded_worker() -> None:

@@ -14,6 +14,7 @@ from placement.models import Rollout
 from placement.outbound import comparisons, outbound_http, prometheus, watching
 from placement.outbound.comparisons import Look
 from placement.outbound.credentials import Credentials
+from placement.spec.fields import origin_of
 from placement.spec.policies import Gate, Step
 from placement.store import notify
 from placement.store.writing import Write, writing
@@ -60,6 +61,19 @@ def due(rollout: Rollout) -> bool:
         return False
     compares = any("compare" in gate for gate in rollout.steps[rollout.step].get("gates", ()))
     return compares or rollout.waiting_for == Hold.GATES
+
+
+def origins(rollout_id: int) -> frozenset[str]:
+    """Those that the rollout's next check may call."""
+    needed = Rollout.objects.only("steps", "step", "watch_until", "comparisons")
+    if not (rollout := needed.filter(id=rollout_id).first()):
+        return frozenset()
+    if rollout.watch_until:
+        stored = [state["gate"] for state in rollout.comparisons]
+    else:
+        current = rollout.steps[rollout.step : rollout.step + 1]
+        stored = [gate for step in current for gate in step.get("gates", ())]
+    return frozenset(origin_of(url) for gate in stored for url in Gate.model_validate(gate).urls)
 
 
 def check(rollout_id: int) -> None:

@@ -38,8 +38,9 @@ def due() -> QuerySet[Webhook]:
     return Webhook.objects.filter(Exists(undelivered), due_at__lte=clock.now())
 
 
-def deliver_due() -> None:
-    for webhook in due():
+def deliver_due(*ids: int) -> None:
+    """To these webhooks, or with no ids to all."""
+    for webhook in due().filter(id__in=ids) if ids else due():
         claim = Webhook.objects.filter(
             id=webhook.id, due_at=webhook.due_at, delivered=webhook.delivered
         )

@@ -20,6 +20,7 @@ from placement.operations import documents
 from placement.scheduler.target_loads import measure
 from placement.spec import services as spec
 from placement.spec.errors import Invalid
+from placement.spec.fields import origin_of
 from placement.store import bulk, notify
 from placement.store.cache import fleet_now
 from placement.store.writing import Write, writing
@@ -55,6 +56,13 @@ def _due(now: float) -> QuerySet[Service]:
     return Service.objects.filter(
         ~restored, scaling__has_key="target", deleted=False, unmanaged=False
     ).exclude(autoscaler__due_at__gt=now)
+
+
+def origins(*service_ids: int) -> frozenset[str]:
+    """Those that measuring these services calls."""
+    services = Service.objects.filter(id__in=service_ids)
+    urls = services.values_list("scaling__target__prometheus", flat=True)
+    return frozenset(origin_of(url) for url in urls if url)
 
 
 def autoscale(*service_ids: int) -> None:

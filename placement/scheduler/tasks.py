@@ -9,19 +9,42 @@ from celery import shared_task, signals
 from django.db import close_old_connections
 
 from placement.outbound import gates, webhooks
+from placement.outbound.lanes import Lanes
 from placement.scheduler import autoscaling, host_rollouts, queue, sweep
 from placement.store import notify
 from placement.store.background import Background
 
 SCHEDULE, PATCH_HOSTS = "placement.schedule", "placement.patch_hosts"
-# These wait for other servers, so they have a Celery queue and threads of their own.
+LAST_CALLS = 5.0  # seconds that a worker which is stopping gives its outbound tasks
+
+_lanes = Lanes()
+_sorting, _scheduling = Background("sorting", threads=1), Background("scheduling", threads=1)
+
+
+def _check_gates(rollout_id: int) -> None:
+    _lanes.submit(gates.origins(rollout_id), gates.check, rollout_id)
+
+
+def _deliver() -> None:
+    for id_ in webhooks.due().values_list("id", flat=True):
+        _lanes.submit(("webhook", id_), webhooks.deliver_due, id_)
+
+
+def _autoscale(*service_ids: int) -> None:
+    _lanes.submit(autoscaling.origins(*service_ids), autoscaling.autoscale, *service_ids)
+
+
+# These wait for other servers, so they have a Celery queue of their own. Each only finds its lane.
 OUTBOUND: dict[str, Callable[..., object]] = {
-    "placement.check_gates": gates.check,
-    "placement.deliver": webhooks.deliver_due,
-    autoscaling.TASK: autoscaling.autoscale,
+    "placement.check_gates": _check_gates,
+    "placement.deliver": _deliver,
+    autoscaling.TASK: _autoscale,
 }
 
-_outbound, _scheduling = Background("outbound", threads=16), Background("scheduling", threads=1)
+
+def finish_outbound() -> None:
+    """A task that is cut off is sent again when its lease ends."""
+    _lanes.finish(LAST_CALLS)
 
 
 @shared_task(name=SCHEDULE)
@@ -39,7 +62,7 @@ def patch_hosts() -> None:
 def _declare_outbound(name: str) -> None:
     @shared_task(name=name)
     def call_out(*args: Any) -> None:
-        _outbound.submit(OUTBOUND[name], *args)
+        _sorting.submit(OUTBOUND[name], *args)
 
 
 for _name in OUTBOUND:
@@ -51,5 +74,5 @@ def _start_sweeping(**_: Any) -> None:
     notify.own_tasks[SCHEDULE] = partial(_scheduling.submit, schedule.run)
     notify.own_tasks[PATCH_HOSTS] = partial(_scheduling.submit, patch_hosts.run)
     for name, function in OUTBOUND.items():
-        notify.own_tasks[name] = partial(_outbound.submit, function)
+        notify.own_tasks[name] = partial(_sorting.submit, function)
     threading.Thread(target=sweep.sweep_forever, name="sweep", daemon=True).start()

@@ -6,6 +6,7 @@ from dashboard.management.base import ListeningCommand
 from dashboard.server import demo, startup, watchdog
 from dashboard.server.web import Web, greeting
 from dashboard.server.worker import start_embedded_worker
+from placement.scheduler.tasks import finish_outbound
 
 
 class Command(ListeningCommand):
@@ -35,3 +36,4 @@ class Command(ListeningCommand):
             finally:
                 if hosts:
                     hosts.stop()
+                finish_outbound()
