@@ -13,11 +13,10 @@ from joserfc.errors import JoseError
 from requests import RequestException
 
 from dashboard.sso.config import Provider
+from dashboard.sso.transport import TimeLimitedApp
 from placement.errors import Forbidden
 from placement.operations.sso import Person
 from placement.operations.users import Assignment
-
-TIMEOUT = 10
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +52,7 @@ def _client(provider: Provider) -> Any:
     """A new one for each request, so that the provider's new keys and addresses count at once."""
     return OAuth().register(
         "provider",
+        client_cls=TimeLimitedApp,
         client_id=provider.client_id,
         client_secret=provider.client_secret or None,
         issuer=provider.issuer,
@@ -63,7 +63,6 @@ def _client(provider: Provider) -> Any:
             "token_endpoint_auth_method": provider.auth_method
             if provider.client_secret
             else "none",
-            "default_timeout": TIMEOUT,
         },
     )
 

@@ -13,11 +13,13 @@ from dashboard.sso.config import read_provider
 from placement import models
 from placement.access.actors import actor_of_user, find_token
 from placement.errors import Conflict
+from placement.outbound import outbound_http
 from placement.spec.errors import Invalid
 from tests.accounts.helpers import DAY, change, token_of, works
 from tests.accounts.mock_provider import mock_provider
 from tests.forms.filling import Page, signed_in
 from tests.processes import free_port
+from tests.servers import dripping
 
 ROLES = "platform=admin; cn=shop,ou=teams=operator:shop; all=viewer:lab; old=admin:gone"
 OLGA = {"sub": "1", "preferred_username": "olga", "groups": ["platform"]}
@@ -169,6 +171,16 @@ def test_the_local_administrator_stays_and_signs_in_while_the_provider_is_down(
     assert "cannot be reached" in complaint(browser)
     Page(browser, "/login/").send(username="kim", password="password")
     assert (get_user(browser), browser.session.get_expiry_age()) == (kim, 14 * DAY)
+
+
+def test_a_provider_that_never_finishes_its_answer_is_given_up(kim, settings, monkeypatch):
+    monkeypatch.setattr(outbound_http, "TIMEOUT", 0.1)
+    with dripping(b"HTTP/1.1 200 OK\r\n\r\n", b" ") as address:
+        settings.OIDC_PROVIDER, browser = configured(ISSUER=f"http://{address}"), Client()
+
+        browser.get("/login/sso/")
+
+    assert "cannot be reached" in complaint(browser)
 
 
 def test_an_administrator_can_disable_such_a_user_but_gives_no_role_or_password(provider, kim):
