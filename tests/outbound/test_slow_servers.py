@@ -8,7 +8,8 @@ from queue import SimpleQueue
 
 import pytest
 
-from placement.outbound import gates, lanes, outbound_http
+from placement.outbound import lanes, outbound_http
+from placement.scheduler import tasks
 from tests.outbound.test_gates import gated
 from tests.servers import dripping, origin, stand_in
 
@@ -51,11 +52,35 @@ def test_a_call_does_not_wait_for_a_name_lookup_that_hangs(berth, short_limit, m
         over.set()
 
 
-def test_a_rollouts_lane_is_the_origin_of_its_gate(berth):
+@pytest.fixture
+def submitted(monkeypatch):
+    """The tasks that were given to each lane."""
+    found = {}
+    monkeypatch.setattr(tasks._lanes, "submit", lambda key, *task: found.update({key: task}))
+    return found
+
+
+def test_a_rollouts_lane_is_the_origin_of_its_gate(berth, submitted):
     with stand_in(503) as server:
         rollout = gated(berth, http=server.url)
 
-    assert gates.origins(rollout.id) == {server.url}
+    tasks.OUTBOUND["placement.check_gates"](rollout.id)
+
+    assert list(submitted) == [{server.url}]
+
+
+def test_each_webhook_has_a_lane(berth, submitted):
+    with stand_in() as server:
+        hook = {"kind": "Webhook", "secret": "key"}
+        hooks = [hook | {"name": name, "url": f"{server.url}/{name}"} for name in "ab"]
+        berth.apply(origin(server.url), *hooks)
+        berth.join("a")
+        tasks.OUTBOUND["placement.deliver"]()
+        (deliver, id_), _ = submitted.values()
+
+        deliver(id_)
+
+    assert len({request.path for request in server.requests}) == 1
 
 
 @contextmanager

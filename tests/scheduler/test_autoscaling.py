@@ -128,3 +128,4 @@ def test_a_query(berth, status, body, count):
 
     assert berth.service().count == count
     assert parse_qs(prometheus.requests[0].body.decode()) == {"query": ['load{s="web"}']}
+    assert autoscaling.origins(berth.service().id) == {prometheus.url}

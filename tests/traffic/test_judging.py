@@ -8,6 +8,7 @@ from django.test import Client
 from placement.access.actors import BERTH
 from placement.models import Event
 from placement.operations import rollouts
+from placement.outbound import gates
 from tests.harness import WEB
 from tests.servers import origin, serving, stand_in
 from tests.traffic.pretend import Metrics, PretendProxy, exposed
@@ -209,6 +210,7 @@ def watched(berth, metrics):
     release(berth, metrics, rollout={"watch": "2m"})
     metrics.run(8, OLD, GOOD)
     assert (berth.rollout().state, bool(berth.rollout().watch_until)) == ("succeeded", True)
+    assert len(gates.origins(berth.rollout().id)) == 1
     return metrics
 
 
