@@ -27,6 +27,10 @@ class Unreachable(Failure):
     pass
 
 
+class Unavailable(Unreachable):
+    """The server itself answered, and its message says what it lacks, such as Redis."""
+
+
 class Refusal(Failure):
     """The API's own answer."""
 
@@ -134,15 +138,18 @@ class Client:
                 f"{self.url} redirects to {response.getheader('Location')}, and berth follows no "
                 "redirect. Set BERTH_URL to the server's own address."
             )
-        if status in (502, 503, 504):
-            raise Unreachable(f"{self.url} is not available (HTTP {status}). Try again.")
         try:
             answer = json.loads(content)
         except ValueError:
             answer = None
         if status < 300 and isinstance(answer, dict | list):
             return answer
-        if isinstance(answer, dict) and answer.keys() >= {"error", "message", "problems"}:
+        is_refusal = isinstance(answer, dict) and answer.keys() >= {"error", "message", "problems"}
+        if status == 503 and is_refusal:
+            raise Unavailable(answer["message"])
+        if status in (502, 503, 504):
+            raise Unreachable(f"{self.url} is not available (HTTP {status}). Try again.")
+        if is_refusal:
             problems = [Problem(**each) for each in answer["problems"]]
             raise Invalid(*problems) if problems else Refusal(status, answer)
         if status == 413:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from dashboard.cli import terminal
-from dashboard.cli.client import Json, Unreachable
+from dashboard.cli.client import Json, Unavailable, Unreachable
 from dashboard.cli.errors import Failure, Status
 from dashboard.cli.session import Session
 from dashboard.cli.terminal import qualified
@@ -71,17 +71,24 @@ def _follow(session: Session, watched: Json) -> Json:
 
 def retrying(ask: Callable[[], Json], give_up: float = float("inf")) -> Json:
     """Ask again while the server is out of reach. A restart of it loses nothing."""
-    lost_at = None
+    lost_at, said = None, ""
     while True:
         try:
             return ask()
         except Unreachable as error:
-            if lost_at is None:
-                lost_at = time.monotonic()
-                terminal.note("The server is out of reach. Waiting for it to come back.")
+            lost_at = lost_at or time.monotonic()
+            if (cause := _cause(error)) != said:
+                terminal.note(f"{cause} Waiting for it to come back.")
+                said = cause
             if time.monotonic() > min(give_up, lost_at + OUTAGE):
                 raise Failure(f"{error} What was stored goes on when it is back.") from None
             time.sleep(0.25)
+
+
+def _cause(error: Unreachable) -> str:
+    if isinstance(error, Unavailable):
+        return str(error).removesuffix(" Try again.")
+    return "The server is out of reach."
 
 
 Row = tuple[str, int, int | None, str]  # a name, how far it is, of how many, and a message

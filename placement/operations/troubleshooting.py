@@ -39,6 +39,7 @@ class LogQuery(NamedTuple):
 def open_logs(*, actor: Actor, project: str, name: str, query: LogQuery) -> Opened:
     """`name` is a service's or an instance's, even of one that is gone."""
     actor.require(Role.VIEWER, project)
+    streams.require_buffers()
     with writing(actor) as write:
         service, instance = _find(project, name)
         placed = _instances(service, instance)
@@ -83,6 +84,7 @@ def open_exec(
 ) -> Opened:
     """For a service, it runs in the oldest ready instance, or else in one that has started."""
     actor.require(Role.OPERATOR, project)
+    streams.require_buffers()
     with writing(actor) as write:
         service, named = _find(project, name)
         streams.require_orders(write)  # first, since the backup does not know what runs

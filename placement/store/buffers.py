@@ -21,6 +21,7 @@ CHANNEL = "berth.streams"
 LIFETIME = 30  # seconds after the client's last request
 MOST_BYTES = 2 * 2**20  # unconfirmed, in each direction
 MOST_TAKEN = 100  # messages in one answer
+NO_REDIS = "The server cannot reach Redis, which logs and commands need. Try again."
 
 Direction = Literal["output", "input"]
 PutOutcome = Literal["stored", "repeated", "full", "gone"]
@@ -217,7 +218,7 @@ class InRedis:
             with broker.reaching():
                 return pipeline.execute()
         except broker.Unreachable as error:
-            raise Unavailable("Streams need Redis, which does not answer. Try again.") from error
+            raise Unavailable(NO_REDIS) from error
 
 
 def _key(name: str) -> str:

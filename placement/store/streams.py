@@ -28,6 +28,12 @@ MOST_OPEN = 50  # for each user or token
 Json = dict[str, Any]
 
 
+def require_buffers() -> None:
+    """Raises `Unavailable` if Redis does not answer. Call it before the write that opens a stream,
+    since no write may wait for Redis."""
+    buffers().exists("")
+
+
 def open_stream(
     write: Write, *, project: str, role: str, requests: Mapping[int, Json], **more: Any
 ) -> Stream:
