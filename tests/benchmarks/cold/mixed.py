@@ -87,7 +87,7 @@ def _scale(cluster, runs=5):
 
 
 def beside_blocked_services(berth, seed, hosts=200, count=200, blocked=200):
-    """The server's CPU time for one update, before and after others that fit nowhere appear."""
+    """The server's CPU time for an update, before and after others that fit nowhere appear."""
 
     def update(version):
         wait_until_idle(cluster)
@@ -95,13 +95,17 @@ def beside_blocked_services(berth, seed, hosts=200, count=200, blocked=200):
         finish(cluster, send(cluster, app("web", count, version, rollout={"max_surge": 4})))
         return cost()
 
+    def median_of_five(first):
+        costs = sorted(map(update, range(first, first + 5)), key=lambda each: each["cpu_s"])
+        return costs[2]
+
     with fresh_server(berth) as cluster:
         send(cluster, *mixed_fleet.hosts(hosts, seed))
         simulate(cluster, hosts)
         update(1)
-        alone = update(2)
+        alone = median_of_five(2)
         too_large = {"cpu": 64}
         send(cluster, *(app(f"large-{n}", 1, resources=too_large) for n in range(blocked)))
-        beside = update(3)
+        beside = median_of_five(7)
     times = round(beside["cpu_s"] / alone["cpu_s"], 2)
     return {"an update beside 200 blocked services": beside | {"times_the_cost_alone": times}}
