@@ -13,7 +13,7 @@ from placement.engine.state.values import Key
 from placement.errors import NeedsConfirmation
 from placement.operations.documents import apply
 from placement.operations.tokens import create_token
-from placement.outbound import gates
+from placement.outbound import gates, webhooks
 from placement.scheduler import queue, sweep
 from placement.spec.access import TokenRequest
 from placement.spec.messages import Join, Report
@@ -193,3 +193,8 @@ class Harness:
 
     def revisions(self, name="web"):
         return sorted(self.instances(name).filter(goal="run").values_list("revision", flat=True))
+
+
+def deliver_webhooks():
+    for webhook in webhooks.due():
+        webhooks.deliver_due(webhook.id)

@@ -38,9 +38,8 @@ def due() -> QuerySet[Webhook]:
     return Webhook.objects.filter(Exists(undelivered), due_at__lte=clock.now())
 
 
-def deliver_due(*ids: int) -> None:
-    """To these webhooks, or with no ids to all."""
-    for webhook in due().filter(id__in=ids) if ids else due():
+def deliver_due(webhook_id: int) -> None:
+    if webhook := due().filter(id=webhook_id).first():
         claim = Webhook.objects.filter(
             id=webhook.id, due_at=webhook.due_at, delivered=webhook.delivered
         )

@@ -18,7 +18,7 @@ SCHEDULE, PATCH_HOSTS = "placement.schedule", "placement.patch_hosts"
 LAST_CALLS = 5.0  # seconds that a worker which is stopping gives its outbound tasks
 
 _lanes = Lanes()
-_sorting, _scheduling = Background("sorting", threads=1), Background("scheduling", threads=1)
+_sorting, _scheduling = Background("sorting"), Background("scheduling")
 
 
 def _check_gates(rollout_id: int) -> None:

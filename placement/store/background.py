@@ -1,4 +1,4 @@
-"""Threads for work that the caller must not wait for."""
+"""A thread for work that the caller must not wait for."""
 
 import logging
 import threading
@@ -13,8 +13,8 @@ log = logging.getLogger(__name__)
 class Background:
     """A call that is already waiting is not queued again, so slow work builds no long backlog."""
 
-    def __init__(self, name: str, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
+    def __init__(self, name: str) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
         self._waiting: set[Hashable] = set()
         self._lock = threading.Lock()
 
@@ -23,7 +23,7 @@ class Background:
             if (function, args) in self._waiting:
                 return
             self._waiting.add((function, args))
-        self._threads.submit(self._run, function, args)
+        self._thread.submit(self._run, function, args)
 
     def _run(self, function: Callable[..., object], args: tuple[Hashable, ...]) -> None:
         with self._lock:

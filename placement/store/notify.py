@@ -24,7 +24,7 @@ next_commit = threading.Event()  # of this process. It is set once, and then rep
 scheduling, passes_wanted = threading.Lock(), threading.Event()
 _agents_postponed = threading.Event()
 
-_sender = Background("sender", threads=1)
+_sender = Background("sender")
 
 
 def notify_waiters() -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django.db.models import F, Q, QuerySet
@@ -113,8 +112,7 @@ def begin_restart(
 ) -> Rollout:
     """Roll out a copy of the current revision that replaces every process."""
     number = service.last_revision + 1
-    restarted = replace(current, number=number, restarts=number)
-    set_target_revision(write, service, restarted, skip_steps=skip_steps)
+    set_target_revision(write, service, current.restarted(number), skip_steps=skip_steps)
     target = Target(service.key, number, current.number, needs_met=needs_met)
     return begin(write, service, target, Rollout.Kind.RESTART)
 

@@ -7,7 +7,7 @@ from placement.models import Webhook
 from placement.outbound import webhooks
 from placement.spec.fields import Ref
 from placement.store.writing import writing
-from tests.harness import service
+from tests.harness import deliver_webhooks, service
 from tests.servers import origin, stand_in
 
 
@@ -34,8 +34,8 @@ def test_rollout_and_host_events_arrive_in_order_and_signed(berth, receiver):
     berth.join("a")
     berth.deploy(service(count=1))
 
-    webhooks.deliver_due()
-    webhooks.deliver_due()
+    deliver_webhooks()
+    deliver_webhooks()
 
     assert received(receiver) == ["host.joined", "rollout.started", "rollout.succeeded"]
     request = receiver.requests[0]
@@ -51,13 +51,13 @@ def test_an_event_is_kept_until_it_gets_through(berth, receiver):
     berth.join("a", "b")
     receiver.status = 503
     for _ in range(20):
-        webhooks.deliver_due()
-        webhooks.deliver_due()  # too soon
+        deliver_webhooks()
+        deliver_webhooks()  # too soon
         berth.now += webhooks.LONGEST_WAIT
     assert (len(receiver.requests), Webhook.objects.get().error) == (20, "It answered 503.")
 
     receiver.status = 200
-    webhooks.deliver_due()
+    deliver_webhooks()
 
     assert [json.loads(request.body)["name"] for request in receiver.requests[20:]] == ["a", "b"]
     assert Webhook.objects.get().error == ""
@@ -69,7 +69,7 @@ def test_an_event_that_is_rejected_for_good_does_not_hold_up_the_rest(berth, rec
     receiver.status = 400
 
     for _ in range(webhooks.MOST_REJECTIONS + 1):
-        webhooks.deliver_due()
+        deliver_webhooks()
         berth.now += webhooks.LONGEST_WAIT
 
     assert json.loads(receiver.requests[-1].body)["name"] == "b"
@@ -82,7 +82,7 @@ def test_slack_gets_text_that_stays_text(berth, receiver):
             "rollout.failed", Ref("Service", "default", "web"), "It said <!channel> & quit"
         )
 
-    webhooks.deliver_due()
+    deliver_webhooks()
 
     assert json.loads(receiver.requests[0].body)["text"] == "It said &lt;!channel&gt; &amp; quit"
 
@@ -92,7 +92,7 @@ def test_a_webhook_for_one_project_hears_nothing_of_another(berth, receiver):
     subscribe(berth, receiver, projects=["shop"])
     berth.apply(service(count=1), service("cart", count=1, project="shop"))
 
-    webhooks.deliver_due()
+    deliver_webhooks()
 
     assert [json.loads(request.body)["name"] for request in receiver.requests] == ["cart"]
 
@@ -113,7 +113,7 @@ def test_no_chat_gets_a_mention_or_a_link(berth, receiver, format, body):
     with writing() as write:
         write.record("rollout.failed", Ref("Service", "default", "web"), "@all <!here> [a](b)")
 
-    webhooks.deliver_due()
+    deliver_webhooks()
 
     assert json.loads(receiver.requests[0].body) == body
 
@@ -128,7 +128,7 @@ def test_retry_after_is_honoured(berth, receiver, header, wait):
     berth.join("a")
     receiver.status, receiver.headers = 429, {"Retry-After": header}
 
-    webhooks.deliver_due()
+    deliver_webhooks()
 
     assert Webhook.objects.get().due_at == berth.now + wait
 
@@ -138,6 +138,6 @@ def test_only_the_last_deliveries_are_kept(berth, receiver, monkeypatch):
     subscribe(berth, receiver)
     berth.join("a", "b", "c")
 
-    webhooks.deliver_due()
+    deliver_webhooks()
 
     assert sorted(each.message[0] for each in Webhook.objects.get().deliveries.all()) == ["b", "c"]

@@ -8,8 +8,7 @@ from django.test import Client
 from placement import clock, models
 from placement.access.actors import BERTH
 from placement.operations import hosts
-from placement.outbound import webhooks
-from tests.harness import WEB, host, service
+from tests.harness import WEB, deliver_webhooks, host, service
 from tests.pages.scenes import Shown, canary, zones
 from tests.servers import origin, stand_in
 
@@ -114,14 +113,14 @@ def test_a_webhook_shows_its_deliveries_and_asks_for_attention(berth, admin):
         assert "Nothing sent yet" in admin.open("admin:placement_webhook_changelist").text
         berth.join("a")
         for _ in range(3):
-            webhooks.deliver_due()
+            deliver_webhooks()
             berth.now += 4
         assert "The webhook chat is failing It answered 500." in admin.open("overview").text
 
         receiver.status = 200
         admin.open("deliveries", "chat")
         page = admin.press("Send a test")
-        webhooks.deliver_due()
+        deliver_webhooks()
 
     assert "The test was delivered." in page.text
     assert page.text.count("host.joined It answered 500.") == 3

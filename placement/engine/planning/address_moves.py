@@ -104,12 +104,11 @@ def _is_rolling_out(fleet: Fleet, key: Key) -> bool:
 def _begin_restart(fleet: Fleet, key: Key) -> None:
     service = fleet.service(key)
     number = service.facts.last_revision + 1
-    restarted = replace(service.target, number=number, restarts=number)
     facts = replace(
         service.facts,
         revision=number,
         last_revision=number,
-        revisions={**service.facts.revisions, number: restarted},
+        revisions={**service.facts.revisions, number: service.target.restarted(number)},
         position=RolloutPosition(),
         skip_steps=True,
     )

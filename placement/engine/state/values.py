@@ -1,7 +1,7 @@
 """What the engine knows beyond the documents, and what it answers. Times are epoch seconds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from placement.engine.lazy import cached_property
@@ -69,6 +69,10 @@ class Revision:
     @property
     def addressed(self) -> set[str]:
         return self.run.addressed if self.run else set()
+
+    def restarted(self, number: int) -> "Revision":
+        """A copy with that number, which replaces every process."""
+        return replace(self, number=number, restarts=number)
 
     def same_process(self, other: "Revision") -> bool:
         mine = self.restarts, self.secrets, self.run
