@@ -13,23 +13,23 @@ from placement.models import Agent, Host, HostGroup, Instance, Role, Token
 from placement.spec import limits
 from placement.spec.messages import Join
 from placement.store import bulk
-from placement.store.blocked import blocked_services, served_by
+from placement.store.blocked import served_by, wanting_hosts
 from placement.store.writing import Write, writing
 
 
 def join(requests: Sequence[tuple[str, Join]]) -> list[Refused | None]:
     """Each request is a token's text and a message. Many share one transaction."""
     with writing(Actor("agent", {})) as write:
-        waiting = blocked_services(for_new_hosts=True)
-        fleet = write.fleet() if waiting else None
+        waiting = wanting_hosts()
+        cached = write.cached() if waiting else None
         batch = _Batch(write, requests)
         outcomes = [batch.admit(text, message) for text, message in requests]
         joined = batch.store()
-        if fleet and joined:
+        if cached and joined:
             for host in Host.rows().filter(name__in=joined):
                 document = host.document()
-                fleet.put_host(document, host.facts(document))
-            write.mark_due(served_by(fleet, joined, waiting))
+                cached.fleet.put_host(document, host.facts(document))
+            write.mark_due(served_by(cached, joined, waiting))
     return outcomes
 
 

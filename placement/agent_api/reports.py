@@ -22,7 +22,7 @@ from placement.models import Agent, Ask, Failure, Host, Instance, LogTail, PastH
 from placement.spec.fields import Ref
 from placement.spec.messages import Answer, InstanceReport, Report
 from placement.store import bulk
-from placement.store.blocked import blocked_services, helped_by, served_by
+from placement.store.blocked import any_wants_room, served_by
 from placement.store.queries import Rows
 from placement.store.writing import Write, writing
 
@@ -109,16 +109,15 @@ _instances = Rows(
 def take_reports(reports: Mapping[int, Report]) -> None:
     """`reports` has the latest one of each agent, by the agent's id."""
     with writing(Actor("agent", {})) as write:
-        waiting = blocked_services()
-        fleet = write.fleet() if waiting else None
+        cached = write.cached() if any_wants_room() else None
         intake = _Intake(write)
         for ids in bulk.chunks(reports, 2_000):
             intake.take({agent_id: reports[agent_id] for agent_id in ids})
         intake.finish()
-        if fleet:
-            if intake.hosts_with_more_room:
-                write.mark_due(served_by(fleet, intake.hosts_with_more_room, waiting))
-            write.mark_due(helped_by(fleet, intake.release_room(fleet), waiting))
+        if cached:
+            write.mark_due(served_by(cached, intake.hosts_with_more_room, cached.waiting.keys))
+            freed = intake.release_room(cached.fleet)
+            write.mark_due(served_by(cached, freed, cached.waiting.helped_by(cached.fleet, freed)))
 
 
 class _Intake:

@@ -7,7 +7,7 @@ from placement.models import Agent, Host, Installation, Instance
 from placement.spec.fields import Ref
 from placement.spec.messages import LONG_POLL_SECONDS
 from placement.store import bulk, runs
-from placement.store.blocked import blocked_services, served_by
+from placement.store.blocked import served_by, wanting_hosts
 from placement.store.writing import Write, writing
 
 SILENCE = 30.0  # makes a host unreachable
@@ -34,12 +34,12 @@ def notice_silence() -> None:
 
 
 def mark_reachable(write: Write, agent_ids: list[int]) -> None:
-    waiting, fleet = blocked_services(for_new_hosts=True), write.fleet()
+    waiting, cached = wanting_hosts(), write.cached()
     for ids in bulk.chunks(agent_ids):
         agents = Agent.objects.filter(id__in=ids)
         agents.update(reachable=True, lost_at=None, declared_lost=False)
         names = reachability_changed(write, agents, "host.reachable", "is reachable again.")
-        write.mark_due(served_by(fleet, names, waiting))
+        write.mark_due(served_by(cached, names, waiting))
 
 
 def in_outage() -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import OuterRef, Subquery
 
 from placement.engine.admission.impact import dependents
+from placement.engine.placing.freed_room import WaitingForRoom
 from placement.engine.placing.hardest_first import partners_first
 from placement.engine.reconcile.effects import carry_out
 from placement.engine.state.values import Decision, RolloutPosition
@@ -29,7 +30,7 @@ from placement.scheduler.proposals import CheckedSequence, Proposal, propose
 from placement.scheduler.routing import Routing
 from placement.scheduler.supervision import RolloutSupervisor
 from placement.store import cache
-from placement.store.blocked import blocked_services, helped_by
+from placement.store.blocked import served_by
 from placement.store.queries import Objects, Rows, Update
 from placement.store.rollouts import latest_rollouts
 from placement.store.writing import Write, writing
@@ -161,9 +162,12 @@ def _save_facts(write: Write, service: Service, step: Decision) -> None:
 def _offer_room(write: Write, cached: cache.Cache, passes: Passes) -> None:
     if not (freed := {a.host for _, step in passes for a in step.actions if a.action != "add"}):
         return
-    just_now = {each.service.key: each.service.id for each, step in passes if step.wants_room}
-    if waiting := blocked_services() | just_now:
+    just_now = [each.service.key for each, step in passes if step.wants_room]
+    if just_now or cached.waiting.keys:
         fleet = cached.fleet.copy()
         for supervisor, step in passes:
             carry_out(fleet, supervisor.service.key, step.actions, write.now)
-        write.mark_due(helped_by(fleet, freed, waiting))
+        helped = cached.waiting.helped_by(fleet, freed)
+        if just_now:
+            helped |= WaitingForRoom(fleet, just_now).helped_by(fleet, freed)
+        write.mark_due(served_by(cached, freed, helped))

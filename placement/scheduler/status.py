@@ -62,10 +62,13 @@ def save(
         fleet, fleet.service(service.key), step, rollout.current, restarted, write.now
     )
     status["troubles"] = _record_trouble(write, rollout, status)
-    if step.actions or (status, step.wants_room) != (service.status, service.wants_room):
-        service.status, service.wants_room = status, step.wants_room
-        write.update(service, "status", "wants_room")
+    if step.actions or status != service.status:
+        service.status = status
+        write.update(service, "status")
         write.touch([service.id])
+    if step.wants_room != service.wants_room:
+        service.wants_room = step.wants_room
+        write.save(service, "wants_room")
     return max(
         (each.at + LOOP_SECONDS for each in restarted if each.loops(write.now)), default=None
     )

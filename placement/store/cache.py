@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import F, QuerySet
 
 from placement import models
+from placement.engine.placing.freed_room import WaitingForRoom
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.kept_data import Kept
 from placement.engine.state.values import Instance, Key, Revision
@@ -56,6 +57,7 @@ class Cache:
 
     def clear(self) -> None:
         self.fleet = Fleet()
+        self.waiting = WaitingForRoom(self.fleet, ())
         self.identity: object = None
         self.version = -1
         self.host_names: dict[int, str] = {}
@@ -88,6 +90,8 @@ class Cache:
         for kind, model in models.MODELS.items():
             if kind in stale or self.version < 0:
                 self._load(model)
+        if "PlacementPolicy" in stale:
+            self.waiting = WaitingForRoom(self.fleet, self.waiting.keys)
         if "Instance" in stale:
             self._load_instances()
         if "Task" in stale or self.version < 0:
@@ -153,6 +157,7 @@ class Cache:
             self.ids = self.ids | {row.key: row.id for row in rows}
         for row, document in zip(rows, documents, strict=True):
             self.fleet.put_service(document, row.facts(revisions[row.id]))
+        self.waiting = self.waiting.after(self.fleet, {row.key: row.wants_room for row in rows})
 
     def _documents_of(self, rows: Sequence[models.Stored]) -> list[Any]:
         """Most changes of a row leave its document as it was, so it is not validated again."""
@@ -204,6 +209,8 @@ class Cache:
             by_service[service].append(Instance(name, hosts[host], *rest))
         for service, instances in by_service.items():
             self.fleet.put_instances(self.keys[service], instances)
+        changed = self.waiting.keys.intersection(map(self.keys.get, by_service))
+        self.waiting = self.waiting.after(self.fleet, dict.fromkeys(changed, True))
 
 
 _field_sets: dict[frozenset[str], set[str]] = {}

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from placement.engine.placing.waves import decisions
 from placement.models import Event, Installation, Service
-from placement.scheduler import queue
+from placement.scheduler import proposals, queue
 from placement.spec.fields import Ref
 from placement.store.cache import fleet_now
 from placement.store.writing import writing
@@ -75,6 +75,35 @@ def test_freed_capacity_goes_to_the_service_that_waits(berth, kind):
     assert berth.hosts("second") == []
 
     berth.deploy(kind("first", count=0, resources={"cpu": 8}))
+
+    assert berth.hosts("second") == ["a"]
+
+
+@pytest.mark.parametrize("kind", [service, placed], ids=["once it has exited", "placement only"])
+def test_freed_capacity_gives_no_pass_to_a_service_that_needs_more(berth, kind, monkeypatch):
+    berth.join("a")
+    berth.deploy(kind("first", count=2, resources={"cpu": 4}))
+    berth.deploy(kind("large", count=1, resources={"cpu": 5}))
+    berth.deploy(kind("small", count=1, resources={"cpu": 4}))
+    passed, real = set(), proposals.stepper.step
+    monkeypatch.setattr(
+        proposals.stepper,
+        "step",
+        lambda fleet, key, now: passed.add(key.name) or real(fleet, key, now),
+    )
+
+    berth.deploy(kind("first", count=1, resources={"cpu": 4}))
+
+    assert (passed, berth.hosts("small")) == ({"first", "small"}, ["a"])
+
+
+def test_freed_capacity_goes_to_a_service_that_has_shrunk_while_it_waited(berth):
+    berth.join("a")
+    berth.deploy(placed("first", count=2, resources={"cpu": 4}))
+    berth.deploy(placed("second", count=1, resources={"cpu": 5}))
+    berth.deploy(placed("second", count=1, resources={"cpu": 4}))
+
+    berth.deploy(placed("first", count=1, resources={"cpu": 4}))
 
     assert berth.hosts("second") == ["a"]
 

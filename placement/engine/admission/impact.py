@@ -14,14 +14,13 @@ from placement.spec.fields import Ref
 from placement.spec.selectors import parse_selector
 
 
-def concerned(fleet: Fleet, hosts: Iterable[str], among: Iterable[Key] | None = None) -> list[Key]:
-    """The services that have instances on these hosts, or whose policies pick one of them."""
+def concerned(fleet: Fleet, hosts: Iterable[str], among: Iterable[Key]) -> list[Key]:
+    """Of these services, those with instances on the hosts, or whose policies pick one of them."""
     there = fleet.hosts.named(hosts)
     slots = there.nonzero()[0]
-    known = set(fleet)
     return [
         key
-        for key in sorted(known if among is None else known.intersection(among))
+        for key in sorted(key for key in among if key in fleet)
         if scope_of(fleet, fleet.service(key)).admits[slots].any() or runs_on(fleet, key, there)
     ]
 

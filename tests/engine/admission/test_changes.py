@@ -301,7 +301,7 @@ def test_affected(edit, affected):
 def test_concerned_and_dependents():
     fleet = shop()
 
-    assert names(concerned(fleet, ["d"])) == "app web"
+    assert names(concerned(fleet, ["d"], fleet)) == "app web"
     assert names(concerned(fleet, ["a"], among=[WEB, Key("default", "gone")])) == "web"
     assert names(dependents(fleet, Key("default", "cache"))) == "app"
 
