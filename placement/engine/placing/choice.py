@@ -35,14 +35,14 @@ def choose(capacity: FreeCapacity, revision: int, wanted: int) -> Choice:
     rounds, reasons = [NO_ROWS], list[str]()
     by_name = capacity.hosts.order.slots
     while len(reasons) < wanted and (fitting := count(fits := capacity.fits(revision))):
-        kept_whole = penalties(capacity)
-        by_host = _keys(capacity, revision, fits, kept_whole)
+        extra = penalties(capacity, revision)
+        by_host = _keys(capacity, revision, fits, extra)
         keys = _round(capacity, revision, by_host, wanted - len(reasons), fitting)
         if not keys:
             break
         rounds.append(np.array([by_name[key & NAME] for key in keys]))
-        if kept_whole:  # a reason tells the instances that the host really ran
-            keys = [key - ONE_MORE * kept_whole.get(by_name[key & NAME], 0) for key in keys]
+        if extra is not None:  # a reason tells the instances that the host really ran
+            keys = (keys - ONE_MORE * extra[rounds[-1]]).tolist()
         reasons += [_reason(key >> SCORE_SHIFT, fitting) for key in keys]
         capacity.take(rounds[-1], capacity.service.requests(revision))
     return Choice(np.concatenate(rounds), reasons)
@@ -53,10 +53,10 @@ def ranked(capacity: FreeCapacity, revision: int) -> Ints:
     fits = capacity.fits(revision)
     if not fits.any():
         return NO_ROWS
-    return _keys(capacity, revision, fits, penalties(capacity)).argsort()[: count(fits)]
+    return _keys(capacity, revision, fits, penalties(capacity, revision)).argsort()[: count(fits)]
 
 
-def _keys(capacity: FreeCapacity, revision: int, fits: Mask, kept_whole: dict[int, int]) -> Ints:
+def _keys(capacity: FreeCapacity, revision: int, fits: Mask, extra: Ints | None) -> Ints:
     score = total_score(capacity, revision, fits)
     score *= fits  # that of a host that does not fit may be far out of range
     keys = ((100 + 0.5 / SCORE_STEPS - score) * SCORE_STEPS).astype(np.int64)
@@ -66,8 +66,8 @@ def _keys(capacity: FreeCapacity, revision: int, fits: Mask, kept_whole: dict[in
         keys[soft_tainted] |= 1 << SOFT_TAINT_SHIFT
     if len(capacity.staying):
         np.add.at(keys, capacity.staying, ONE_MORE)
-    if kept_whole:
-        keys[list(kept_whole)] += ONE_MORE * np.array(list(kept_whole.values()))
+    if extra is not None:
+        keys += ONE_MORE * extra
     keys[~fits] = UNLIMITED
     return keys
 

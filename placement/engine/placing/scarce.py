@@ -17,22 +17,30 @@ from placement.spec.inventory import Host
 
 COMPANIONS = ("cpu", "memory")
 KEPT_WHOLE = 16  # one in so many of the hosts that have the most of a resource
-SHARE_PER_HOST = 100  # to keep those whole, a service may put one in so many more on another host
+# A service may put one in so many more of its instances on another host:
+TO_KEEP_WHOLE, TO_STRAND_NOTHING = 100, 200
 
 
 class Scarce:
-    """One named resource. Amounts are in units of the most of it that any host offers, and a
-    host's cpu and memory are converted to those: all of its cpu is worth all of its GPUs."""
+    """One named resource. Amounts are in units of the most of it that any host offers.
+
+    A host's cpu and memory are converted to those units: all of its cpu is worth all of its GPUs.
+    If it has more cpu for each GPU than is usual in the fleet, the rest is spare.
+    """
 
     def __init__(self, hosts: HostTable, name: str) -> None:
         self.hosts, self.name = hosts, name
         offered = hosts.capacity(name).astype(np.float64)
         self.size = offered / offered.max()
-        self.worth = {
-            each: np.divide(self.size, whole, out=np.zeros(len(hosts)), where=whole > 0)
-            for each in (name, *COMPANIONS)
-            if (whole := hosts.capacity(each).astype(np.float64)).any()
-        }
+        self.worth: dict[str, Floats] = {}
+        self.spare: dict[str, Floats] = {}
+        for each in (name, *COMPANIONS):
+            whole = hosts.capacity(each).astype(np.float64)
+            if (both := (whole > 0) & (offered > 0)).any():
+                own = np.divide(self.size, whole, out=np.zeros(len(hosts)), where=both)
+                usual = np.quantile(own[both], 0.5, weights=offered[both], method="inverted_cdf")
+                self.worth[each] = np.maximum(own, usual) * both
+                self.spare[each] = (self.worth[each] - own) * whole
 
     @cached_property
     def kept_whole(self) -> Ints:
@@ -46,7 +54,10 @@ class Scarce:
         stranded. With squares, of two hosts that would lose as much the better off is chosen.
         """
         requests = capacity.service.requests(revision)
-        now = [capacity.reserved(each).astype(np.float64) * by for each, by in self.worth.items()]
+        now = [
+            capacity.reserved(each).astype(np.float64) * by - self.spare[each]
+            for each, by in self.worth.items()
+        ]
         then = [
             in_use + float(requests[each]) * by if each in requests else in_use
             for in_use, (each, by) in zip(now, self.worth.items(), strict=True)
@@ -83,17 +94,19 @@ def stranding(capacity: FreeCapacity, revision: int) -> Floats:
     return np.rint(total * 1e9)
 
 
-def penalties(capacity: FreeCapacity) -> dict[int, int]:
+def penalties(capacity: FreeCapacity, revision: int) -> Ints | None:
     """By host: how many instances of the service it counts as having, beyond those that it has.
 
-    A large service would otherwise start on every host, and leave none for a large request.
+    A large service would otherwise start on every host, whatever their scores. It would strand
+    what it need not, and leave no host for a large request.
     """
-    service = capacity.service
-    penalty = (service.document.count or 0) // SHARE_PER_HOST
-    if not penalty or service.placement.prefer is not None:
-        return {}
-    return {
-        host: penalty
-        for each in scarce_resources(capacity.fleet)
-        for host in each.kept_whole[capacity.reserved(each.name)[each.kept_whole] == 0].tolist()
-    }
+    size = capacity.service.document.count or 0
+    if size < TO_KEEP_WHOLE or capacity.service.placement.prefer is not None:
+        return None
+    if not (scarce := scarce_resources(capacity.fleet)):
+        return None
+    extra = (stranding(capacity, revision) > 0) * (size // TO_STRAND_NOTHING)
+    for each in scarce:
+        unused = capacity.reserved(each.name)[each.kept_whole] == 0
+        extra[each.kept_whole[unused]] = size // TO_KEEP_WHOLE
+    return extra

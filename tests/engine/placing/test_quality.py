@@ -42,6 +42,30 @@ def test_only_a_large_service_leaves_hosts_for_large_requests(count, used, most)
     assert (layout.total(), len(layout), max(layout.values())) == (count, used, most)
 
 
+def test_cpu_beyond_what_is_usual_for_a_gpu_is_spare():
+    usual = hosts("a b", capacity={"cpu": 16, "gpu": 2})
+    fleet = fleet_of(usual, host("c", capacity={"cpu": 12, "gpu": 1}), host("d", capacity=SMALL))
+    only = {"prefer": [{"by": "stranding"}]}
+
+    assert places(planned(fleet, service(count=1, resources={"cpu": 4}, placement=only))) == "c"
+    assert places(planned(fleet, service(count=1, resources={"cpu": 5}, placement=only))) == "d"
+
+
+@pytest.mark.parametrize(("count", "beside_gpus", "most"), [(199, 99, 1), (200, 0, 2)])
+def test_only_a_large_service_doubles_up_rather_than_strand_gpus(count, beside_gpus, most):
+    fleet = fleet_of(
+        [host(f"cpu{n:02}", capacity={"cpu": 8}) for n in range(100)],
+        [host(f"gpu{n:03}", capacity={"cpu": 8, "gpu": 1}) for n in range(200)],
+    )
+
+    layout = Counter(places(planned(fleet, service(count=count, resources={"cpu": 1}))).split())
+
+    assert (sum(name.startswith("gpu") for name in layout), max(layout.values())) == (
+        beside_gpus,
+        most,
+    )
+
+
 # Made up, in the shape of a real fleet: two thirds of the hosts have GPUs, and 96% are asked for.
 TRACE = {
     "hosts": [[32_000, 64, 0, 30], [96_000, 384, 8, 48], [64_000, 256, 2, 24]],
