@@ -1,10 +1,12 @@
 """The instances that are fit for traffic, in the formats of the tools that look for them."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import Field
 from rest_framework.decorators import action
+from rest_framework.response import Response
 
 from dashboard.api.base import Routes, route
 from dashboard.api.listed import ListedService, listed
@@ -33,14 +35,29 @@ class NarrowingByPort(Narrowing):
     port: PortName | None = Field(None, description="One of `run.ports`. Absent: `run.port`.")
 
 
+class _FollowedBy(Response):
+    """An answer, and what to do once it has been sent."""
+
+    def __init__(self, data: Json, afterwards: Callable[[], None] | None) -> None:
+        super().__init__(data)
+        self.afterwards = afterwards
+
+    def close(self) -> None:
+        try:
+            if self.afterwards:
+                self.afterwards()
+        finally:
+            super().close()
+
+
 class Discovery(Routes):
     """Ready instances, for proxies, monitoring and configuration management."""
 
     renderer_classes = (QuickJson,)
 
     @action(["get"], detail=False)
-    @route()
-    def traefik(self, given: Narrowing) -> Json:
+    @route(Json)
+    def traefik(self, given: Narrowing) -> Response:
         """A router and a service for each exposed service, for Traefik's HTTP provider."""
         # Read first, so that the list is at least as new as the version that a proxy confirms.
         version = Installation.objects.values_list("version", flat=True).get()
@@ -61,8 +78,8 @@ class Discovery(Routes):
             if not (service.key in conflicts and conflicts[service.key].withheld):
                 configuration.add(service)
                 given_out.append(service.id)
-        proxies.record_fetch(actor=self.actor, version=version, service_ids=given_out)
-        return configuration.plain()
+        rest = proxies.record_fetch(actor=self.actor, version=version, service_ids=given_out)
+        return _FollowedBy(configuration.plain(), rest)
 
     @action(["get"], detail=False)
     @route()

@@ -1,9 +1,9 @@
 import pytest
 from django.test import Client
 
-from placement.access.actors import BERTH
+from placement.access.actors import BERTH, actor_of_token
 from placement.models import Event, Proxy
-from placement.operations import hosts, rollouts, scaling, tokens
+from placement.operations import hosts, proxies, rollouts, scaling, tokens
 from placement.spec.fields import Ref
 from tests.harness import WEB, service
 from tests.traffic.pretend import PretendProxy, exposed, running
@@ -179,3 +179,31 @@ def test_repair_does_not_wait_for_a_stop_that_a_silent_proxy_holds(berth, proxy,
     assert set(placed) == {"b"}
     assert len(placed) >= change["count"]
     assert held <= set(berth.instances().filter(unlisted_in__isnull=False))
+
+
+def fetch(version, service_ids):
+    actor = actor_of_token(Proxy.objects.get().token)
+    return proxies.record_fetch(actor=actor, version=version, service_ids=service_ids)
+
+
+def test_only_a_fetch_of_the_same_services_is_recorded_after_its_answer(berth, proxy):
+    before = Proxy.objects.get()
+
+    afterwards = fetch(1_000, before.services)
+    assert Proxy.objects.get().fetched == before.fetched
+    afterwards()
+    assert Proxy.objects.get().fetched == 1_000
+
+    assert fetch(1_001, [*before.services, 999]) is None
+    assert Proxy.objects.get().services == [*before.services, 999]
+
+
+def test_a_late_record_does_not_undo_that_of_a_later_fetch(berth, proxy):
+    afterwards = fetch(1_000, Proxy.objects.get().services)
+    berth.wait(1)
+    fetch(1_001, [])
+    later = Proxy.objects.values().get()
+
+    afterwards()
+
+    assert (Proxy.objects.values().get(), later["fetched"]) == (later, 1_001)

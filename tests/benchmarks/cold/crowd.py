@@ -4,6 +4,7 @@ import re
 import statistics
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
 import httpx
@@ -14,7 +15,7 @@ from tests.processes import PASSWORD, signed_in
 TIMEOUT = 5.0  # Traefik's default for a poll
 
 
-def discovery_in_a_crowd(cluster, applied, tabs=50, jobs=30, seconds=8):
+def discovery_in_a_crowd(cluster, token, applied, tabs=50, jobs=30, seconds=8):
     over, cookies = threading.Event(), signed_in(cluster.url, PASSWORD).cookies
     shared = {"base_url": cluster.url, "verify": False}  # loading certificates is slow
 
@@ -45,15 +46,12 @@ def discovery_in_a_crowd(cluster, applied, tabs=50, jobs=30, seconds=8):
         threading.Thread(target=wait_for_rollout, args=[watched])
         for watched in applied["services"][-jobs:]
     ]
-    for thread in threads:
-        thread.start()
-    waits, whole = [], Stopwatch()
-    while whole() < seconds or len(waits) < 2:
-        time.sleep(0.1)
-        watch = Stopwatch()
-        with suppress(httpx.TimeoutException):
-            cluster.api.get("discovery/traefik/", timeout=TIMEOUT).raise_for_status()
-        waits.append(watch())
+    # In this process, each poll would wait for the crowd's threads as well as for the server.
+    with ProcessPoolExecutor(1) as proxy:
+        polling = proxy.submit(_poll, cluster.url, token, seconds)
+        for thread in threads:
+            thread.start()
+        waits = polling.result()
     over.set()
     for thread in threads:
         thread.join()
@@ -63,3 +61,24 @@ def discovery_in_a_crowd(cluster, applied, tabs=50, jobs=30, seconds=8):
         "polls": len(waits),
         "timed_out": sum(wait >= TIMEOUT for wait in waits),
     }
+
+
+def join_as_proxy(cluster):
+    """Gives its token. Version 0.1.0 has none for proxies, and does not record their polls."""
+    made = cluster.api.post("tokens/", json={"name": "traefik", "role": "viewer", "proxy": True})
+    token = made.json()["token"] if made.is_success else cluster.token("admin")
+    _poll(cluster.url, token, 0)
+    return token
+
+
+def _poll(url, token, seconds):
+    waits, whole = [], Stopwatch()
+    headers = {"Authorization": f"Bearer {token}"}
+    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, verify=False) as client:
+        while whole() < seconds or len(waits) < 2:
+            time.sleep(0.1)
+            watch = Stopwatch()
+            with suppress(httpx.TimeoutException):
+                client.get("/api/v1/discovery/traefik/").raise_for_status()
+            waits.append(watch())
+    return waits
