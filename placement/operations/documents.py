@@ -9,6 +9,7 @@ from placement.access.actors import Actor
 from placement.access.plans import hide_other_projects
 from placement.engine.admission.changes import Change, submit
 from placement.engine.admission.host_events import HostEvent
+from placement.engine.admission.losses import LossKind
 from placement.engine.autoscaling.counts import without_tracked_counts
 from placement.engine.planning.address_moves import edited_addresses
 from placement.engine.planning.answers import Plan
@@ -119,7 +120,7 @@ def apply(
     forecast = _forecast(actor, change)  # once the lock is released
     if source and source.prune and change.deletions:
         raise NeedsConfirmation(forecast, stale=bool(confirm), effect="delete documents")
-    if change.losses and not any(loss.key.project for loss in change.losses):
+    if {loss.kind for loss in change.losses} == {LossKind.ACCESS}:
         raise NeedsConfirmation(forecast, stale=bool(confirm), effect="end tokens or roles")
     raise NeedsConfirmation(forecast, stale=bool(confirm))
 

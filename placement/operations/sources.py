@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from placement.access.actors import Actor
 from placement.engine.admission.changes import Change
-from placement.engine.admission.disruption import Disruption
 from placement.engine.admission.in_use import earlier_uses
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.admission.references import BUILT_IN, why_it_must_stay
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.values import Key
@@ -84,10 +84,14 @@ def _in_use(fleet: Fleet, refs: Sequence[Ref]) -> dict[Ref, str]:
     return {ref: why for ref, why in found.items() if why}
 
 
-def as_losses(pruned: Sequence[Ref]) -> list[Disruption]:
+def as_losses(pruned: Sequence[Ref]) -> list[Loss]:
     """What makes each of them need confirmation."""
     return [
-        Disruption(Key(ref.project, ref.name), f"{ref} is not among the documents, and is pruned.")
+        Loss(
+            Key(ref.project, ref.name),
+            LossKind.DOCUMENT,
+            f"{ref} is not among the documents, and is pruned.",
+        )
         for ref in pruned
     ]
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from placement import clock
 from placement.access.actors import Actor
-from placement.engine.admission.disruption import Disruption
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.planning.answers import Plan, ServicePlan
 from placement.engine.rollout.freezes import frozen
 from placement.engine.state.fleet import Fleet
@@ -53,9 +53,9 @@ def freezes_holding(projects: Collection[str]) -> list[str]:
     return sorted({hold[1] for each in projects if (hold := frozen(freezes, each, now, zone))})
 
 
-def lost_access(actor: Actor, deletions: Sequence[Ref]) -> list[Disruption]:
+def lost_access(actor: Actor, deletions: Sequence[Ref]) -> list[Loss]:
     """Tokens and roles are no documents, yet they are deleted with their project or group."""
-    losses: list[Disruption] = []
+    losses: list[Loss] = []
     for ref in deletions:
         if ref.kind in OWNER_FIELDS and actor.may(Role.ADMIN):
             owned = {OWNER_FIELDS[ref.kind]: ref.name}
@@ -65,7 +65,7 @@ def lost_access(actor: Actor, deletions: Sequence[Ref]) -> list[Disruption]:
                 users = Membership.objects.filter(**owned).values_list("user__username", flat=True)
                 lost["These users lose their roles in it"] = sorted(set(users))
             losses += (
-                Disruption(Key("", ref.name), f"{what}: {listed(names, 20)}.")
+                Loss(Key("", ref.name), LossKind.ACCESS, f"{what}: {listed(names, 20)}.")
                 for what, names in lost.items()
                 if names
             )

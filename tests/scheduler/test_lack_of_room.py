@@ -7,6 +7,7 @@ from placement.access.actors import BERTH
 from placement.engine.state.values import Key
 from placement.errors import NeedsConfirmation
 from placement.operations import documents, rollouts
+from placement.spec.fields import Ref
 from tests.harness import service
 
 S00 = Key("default", "s00")
@@ -73,6 +74,22 @@ def test_downtime_for_lack_of_room_needs_confirmation(berth, running, batch, ask
     berth.deploy(*batch, yes=asks)
 
     assert berth.revisions("s00") == [2]
+
+
+def test_downtime_is_shown_and_confirmed_beside_another_loss(berth):
+    berth.join("a", "b", capacity={"cpu": 1_000, "memory": 2**30})
+    berth.deploy(*singles(1, 1, count=2))
+    change = {"documents": singles(1, 2), "deletions": [Ref("Host", "", "b")]}
+
+    plan = documents.preview(actor=BERTH, **change)
+    documents.apply(actor=BERTH, confirm=plan["id"], **change)
+    berth.settle()
+
+    assert [each["message"].split(",")[0] for each in plan["losses"]] == [
+        "Deleting b drops 1 running instance at once. A drain would move them first.",
+        "It would be down during its update",
+    ]
+    assert (berth.rollout("s00").state, berth.revisions("s00")) == ("succeeded", [2])
 
 
 def stays_up(berth, name="s00"):

@@ -9,13 +9,15 @@ from typing import Any, cast
 
 import orjson
 
-from placement.engine.admission import downtime, merging
-from placement.engine.admission.data_loss import with_data_losses
-from placement.engine.admission.disruption import Disruption, losses
+from placement.engine.admission import merging
+from placement.engine.admission.data_loss import data_losses
+from placement.engine.admission.disruption import instance_losses
+from placement.engine.admission.downtime import allow_downtime, downtime_losses
 from placement.engine.admission.host_events import HostEvent, facts_after
 from placement.engine.admission.impact import affected
 from placement.engine.admission.instance_limit import require_bounded
 from placement.engine.admission.jobs import job_losses
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.admission.needs import cycle, cycle_message, lost_needs
 from placement.engine.admission.references import problems_of, why_it_must_stay
 from placement.engine.state.fleet import Fleet
@@ -39,7 +41,7 @@ class Change:
     replaced: dict[Ref, Document] = field(default_factory=dict)  # what was stored under those names
     revised: dict[Key, Revision] = field(default_factory=dict)
     affected: list[Key] = field(default_factory=list)
-    losses: list[Disruption] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
     host_events: dict[str, HostEvent] = field(default_factory=dict)  # by the host's name
     kept: dict[Ref, str] = field(default_factory=dict)  # what pruning leaves for now, and why
 
@@ -62,7 +64,7 @@ class Change:
             [self._version(document) for document in self.documents],
             [list(ref) for ref in self.deletions],
             [self.plain_before[ref] for ref in sorted(self.replaced)],
-            [[*key, message] for key, message in self.losses],
+            [[*loss.key, loss.message] for loss in self.losses],
             self.host_events,
         ]
         return hashlib.sha256(orjson.dumps(covered, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
@@ -228,10 +230,10 @@ class _Batch:
         hosts = (Ref("Host", "", name) for name in self.host_events)
         refs = list(dict.fromkeys([*self.changed, *self.deleted, *hosts]))
         keys = affected(self.before, self.after, refs)
-        disruptions = losses(self.before, self.after, refs, keys, self.now)
-        for key, message in disruptions:
-            if message == downtime.MESSAGE:  # the change is stored only if this is confirmed
-                downtime.allow_downtime(self.after, key)
+        losses = self._losses(refs, keys)
+        for loss in losses:
+            if loss.kind is LossKind.DOWNTIME:  # the change is stored only if this is confirmed
+                allow_downtime(self.after, loss.key)
         in_order = sorted(self.changed, key=lambda ref: (KIND_ORDER[ref.kind], ref))
         return Change(
             before=self.before,
@@ -242,10 +244,20 @@ class _Batch:
             revised=self._revised(),
             affected=keys,
             host_events=self.host_events,
-            losses=with_data_losses(disruptions, self.before, self.after, refs)
-            + job_losses(self.before, self.after, refs)
-            + list(lost_needs(self.before, self.after, refs)),
+            losses=losses,
         )
+
+    def _losses(self, refs: list[Ref], keys: list[Key]) -> list[Loss]:
+        """Those of one service stand together."""
+        before, after = self.before, self.after
+        found = [
+            *data_losses(before, after, refs),
+            *instance_losses(before, after, refs, keys, self.now),
+            *downtime_losses(before, after, keys, self.now),
+            *job_losses(before, after, refs),
+            *lost_needs(before, after, refs),
+        ]
+        return sorted(found, key=lambda loss: loss.key)
 
     def _revised(self) -> dict[Key, Revision]:
         revised = {}

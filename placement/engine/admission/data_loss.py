@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from placement.engine.admission.disruption import Disruption
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.kept_data import OWNED, Kept
 from placement.engine.state.values import Key
@@ -12,14 +12,8 @@ from placement.spec.fields import Ref
 from placement.spec.run import Run
 
 
-def with_data_losses(
-    losses: list[Disruption], before: Fleet, after: Fleet, refs: Sequence[Ref]
-) -> list[Disruption]:
-    """`losses` and those of data, with one message for each service."""
-    messages = dict(losses)
-    for key, message in (*_by_documents(before, after, refs), *_by_hosts(before, after, refs)):
-        messages[key] = f"{message} {messages.get(key, '')}".strip()
-    return [Disruption(key, messages[key]) for key in sorted(messages)]
+def data_losses(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> list[Loss]:
+    return [*_by_hosts(before, after, refs), *_by_documents(before, after, refs)]
 
 
 def _data_of(fleet: Fleet, key: Key) -> list[Kept]:
@@ -45,7 +39,7 @@ def _named(data: list[Kept]) -> str:
     return listed([f"{each.instance} on {each.host}" for each in data])
 
 
-def _by_documents(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[Disruption]:
+def _by_documents(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[Loss]:
     for key in (Key(ref.project, ref.name) for ref in refs if ref.kind == "Service"):
         if not after.wants(key):
             continue
@@ -57,22 +51,24 @@ def _by_documents(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[
             continue
         data = [each for each in _data_of(before, key) if each.state in OWNED]
         if not stateful and data:
-            yield Disruption(
+            yield Loss(
                 key,
+                LossKind.DATA,
                 f"Without `stateful`, it stops using the data of {_named(data)}: its instances "
                 "start without BERTH_DATA, and may move or run twice. The data is kept.",
             )
         if stateful and (idle := passed_over(after, key)):
-            yield Disruption(
+            yield Loss(
                 key,
+                LossKind.DATA,
                 f"Its present instances do not get the kept data of {_named(idle)}. "
                 "To use that data, scale it to 0 before making it stateful.",
             )
 
 
-def _by_dropped_volumes(before: Fleet, after: Fleet, key: Key) -> Iterator[Disruption]:
+def _by_dropped_volumes(before: Fleet, after: Fleet, key: Key) -> Iterator[Loss]:
     if harm := dropped_volumes(before, key, after.service(key).document.run):
-        yield Disruption(key, harm)
+        yield Loss(key, LossKind.DATA, harm)
 
 
 def dropped_volumes(fleet: Fleet, key: Key, run: Run | None) -> str:
@@ -91,12 +87,13 @@ def _volumes(run: Run | None) -> set[str]:
     return {posixpath.normpath(path) for path in run.volumes} if run else set()
 
 
-def _by_hosts(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[Disruption]:
+def _by_hosts(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[Loss]:
     going = {ref.name for ref in refs if ref.kind == "Host" and _goes(before, after, ref)}
     for key in before.keys_with_data() if going else ():
         if data := [each for each in _data_of(before, key) if each.host in going]:
-            yield Disruption(
+            yield Loss(
                 key,
+                LossKind.DATA,
                 f"The data of {_named(data)} would be out of reach. Nothing starts in its place "
                 "until the host is back with that data, or someone moves or deletes the data.",
             )

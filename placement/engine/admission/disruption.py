@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from placement.engine.admission.downtime import downtime
 from placement.engine.admission.host_losses import host_losses
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.admission.merging import key_of, with_fields
 from placement.engine.arrays import count, rows_of
 from placement.engine.placing.conditions import misconfigured, missing_policies
@@ -23,19 +23,14 @@ from placement.spec.services import Service
 AT_ONCE = RolloutStrategy(max_surge=0, max_unavailable="100%")
 
 
-class Disruption(NamedTuple):
-    key: Key
-    message: str
-
-
 class Projection(NamedTuple):
     size: int  # at the end
     evicted: set[str]
 
 
-def losses(
+def instance_losses(
     before: Fleet, after: Fleet, refs: Sequence[Ref], affected: list[Key], now: float
-) -> list[Disruption]:
+) -> list[Loss]:
     running = {key: size for key in affected if before.wants(key) and (size := _size(before, key))}
     found = host_losses(before, after, refs, list(running), now)
     for key, size in running.items():
@@ -49,8 +44,7 @@ def losses(
     suspects = [key for key in running if key not in found and _at_risk(before, after, key, now)]
     if suspects and not all(_is_a_drain(before, after, ref) for ref in refs):
         found |= _forecast_harm(before, after, refs, {key: running[key] for key in suspects}, now)
-    found = downtime(before, after, affected, now) | found
-    return [Disruption(key, found[key]) for key in sorted(found)]
+    return [Loss(key, LossKind.INSTANCES, message) for key, message in found.items()]
 
 
 def _forecast_harm(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.arrays import count
 from placement.engine.placing.eligibility import eligibility_of
 from placement.engine.placing.free_capacity import FreeCapacity
@@ -17,21 +18,22 @@ MESSAGE = (
 )
 
 
-def downtime(before: Fleet, after: Fleet, affected: list[Key], now: float) -> dict[Key, str]:
+def downtime_losses(before: Fleet, after: Fleet, affected: list[Key], now: float) -> list[Loss]:
     exposed = [key for key in affected if _is_exposed(before, after, key)]
     if not exposed:
-        return {}
+        return []
     # Each instance takes room on one host, so more hosts with room than that leave one free.
     takers = sum(_may_take_room(before, after, key, now) for key in affected if after.wants(key))
     if not (doubtful := [key for key in exposed if _hosts_with_room(after, key, now) <= takers]):
-        return {}
+        return []
     fleet = after.copy()
     for key in filter(after.wants, affected):
         fleet.amend(key, held=False)
     for key in doubtful:
         allow_downtime(fleet, key)
     forecast = Forecast(fleet, affected, now).services
-    return {key: MESSAGE for key in doubtful if key in forecast and forecast[key].goes_down}
+    going_down = (key for key in doubtful if key in forecast and forecast[key].goes_down)
+    return [Loss(key, LossKind.DOWNTIME, MESSAGE) for key in going_down]
 
 
 def allow_downtime(fleet: Fleet, key: Key) -> None:

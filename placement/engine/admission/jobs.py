@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from placement.engine.admission.addresses import placeholder_faults
-from placement.engine.admission.disruption import Disruption
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.placing.jobs import jobs_of, source_of
 from placement.engine.state.addresses import Fault
 from placement.engine.state.fleet import Fleet
@@ -44,7 +44,7 @@ def job_faults(fleet: Fleet, job: Job) -> Iterator[Fault]:
         yield field if job.run else field.removeprefix("run").removeprefix("."), message
 
 
-def job_losses(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> list[Disruption]:
+def job_losses(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> list[Loss]:
     """The running tasks that the change stops or gives up."""
     deleted = {Key(*ref[1:]) for ref in refs if ref.kind == "Job" and not after.get(ref)}
     lost = {ref.name for ref in refs if ref.kind == "Host" and _is_given_up(before, after, ref)}
@@ -53,8 +53,9 @@ def job_losses(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> list[Disrupt
         if (key := Key(task.project, task.name)) in deleted or task.host in lost:
             hosts.setdefault(key, []).append(task.host)
     return [
-        Disruption(
+        Loss(
             key,
+            LossKind.TASKS,
             f"Deleting it stops {counted(len(names), 'running task')}."
             if key in deleted
             else f"Its run on {listed(sorted(set(names)))} is given up, with an unknown result.",

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from placement.engine.admission.disruption import Disruption
 from placement.engine.admission.in_use import earlier_uses
+from placement.engine.admission.losses import Loss, LossKind
 from placement.engine.state.addresses import no_stable_address
 from placement.engine.state.fleet import Fleet
 from placement.engine.state.needs import needs_graph
@@ -38,7 +38,7 @@ def why_needed(fleet: Fleet, key: Key) -> str:
     return f"Is needed by {listed(users)}. Take it out of `needs` first." if users else ""
 
 
-def lost_needs(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[Disruption]:
+def lost_needs(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[Loss]:
     """The services, and the addresses, that the change takes from revisions that still use them."""
     keys = (Key(*ref[1:]) for ref in refs if ref.kind == "Service")
     at_risk = [key for key in keys if before.wants(key) and _is_taken_away(before, after, key)]
@@ -49,7 +49,8 @@ def lost_needs(before: Fleet, after: Fleet, refs: Sequence[Ref]) -> Iterator[Dis
             found = [use for use in found if key.name in use[0].addressed]
             what = "It would lose its one address, which"
         if found:
-            yield Disruption(key, f"{what} is still used by {listed([who for _, who in found])}.")
+            users = listed([who for _, who in found])
+            yield Loss(key, LossKind.NEED, f"{what} is still used by {users}.")
 
 
 def _is_taken_away(before: Fleet, after: Fleet, key: Key) -> bool:

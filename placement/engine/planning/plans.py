@@ -57,7 +57,7 @@ def plan(
         "needs_confirmation": bool(change.losses),
         "losses": [
             {"project": key.project, "service": key.name, "message": message}
-            for key, message in change.losses
+            for key, _, message in change.losses
         ],
         "changes": [
             *(

@@ -250,7 +250,7 @@ def web(selector="tier=web", **fields):
     ],
 )
 def test_confirmation(edit, losses):
-    assert {key.name: message for key, message in change(shop(), edit).losses} == losses
+    assert {key.name: message for key, _, message in change(shop(), edit).losses} == losses
 
 
 @pytest.mark.parametrize(
