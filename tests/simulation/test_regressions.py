@@ -52,6 +52,18 @@ def test_room_that_a_tied_service_frees_also_goes_to_the_first_in_turn(scenario)
     assert not scenario.time.excuses
 
 
+def test_a_tied_service_that_shrinks_frees_its_room_only_once_its_process_exits(scenario):
+    scenario.join([({}, 2)])
+    in_place = {"count": 1, "rollout": {"max_unavailable": 1}}
+    waiting = service("api", count=1, placement={"beside": ["web"]}), service("db", per_host=1)
+    apply(scenario, service("web", cpu=2, **in_place), *waiting)
+
+    done = apply(scenario, service("web", version=2, **in_place))
+
+    assert done == ["replace web-1 a", "add db-1 a"]
+    assert not scenario.time.excuses
+
+
 def test_freed_room_goes_to_another_service_while_a_release_command_runs(scenario):
     scenario.join([({}, 2)])
     migrating = service("api", count=1, cpu=2)

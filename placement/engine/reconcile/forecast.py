@@ -7,12 +7,14 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from placement.engine.arrays import NO_ROWS, Ints
 from placement.engine.placing.hardest_first import hardest_first, partners_first
 from placement.engine.reconcile.effects import apply, settle
 from placement.engine.reconcile.step_builder import StepBuilder
 from placement.engine.reconcile.stepper import decide, instance_sets
-from placement.engine.state.fleet import Fleet
+from placement.engine.state.fleet import Fleet, StoredService
 from placement.engine.state.needs import stages
 from placement.engine.state.values import Action, Claim, Key, Victim
 from placement.spec import limits
@@ -20,6 +22,8 @@ from placement.spec import limits
 # Trying every waiting service after every round would be slow in a large fleet. After this many
 # tries, they are tried only once the other services have come to rest.
 PROMPT_RETRIES = 100
+
+Columns = tuple[Ints, Any, Any]  # of instances, as `Fleet.reserve` takes them
 
 
 @dataclass
@@ -93,11 +97,11 @@ class Forecast:
         """Returns the services that take part in the next one."""
         self._evicted: set[Key] = set()
         self._freeing: dict[Key, list[Action]] = {}
-        self._exiting: dict[Key, tuple[Ints, Any, Any]] = {}  # as `Fleet.reserve` takes them
+        self._exiting: list[tuple[Key, Columns, int]] = []  # each with the sign that undoes it
         self._steps_before_round = self._steps
         moving = [key for key in due if self._step(key, last=key == due[-1])]
-        for key, columns in self._exiting.items():
-            self.fleet.reserve(self.fleet.service(key), *columns, -1)
+        for key, columns, sign in self._exiting:
+            self.fleet.reserve(self.fleet.service(key), *columns, sign)
         for key, actions in self._freeing.items():
             apply(self.fleet, key, actions, self.fleet.service(key).facts.position, self.now)
         for key in sorted(self._evicted - {*moving}):
@@ -174,12 +178,24 @@ class Forecast:
         return [action for action in builder.actions if action.action not in verbs]
 
     def _keep_room_of_exiting(self, builder: StepBuilder) -> None:
-        """Those that it removes are gone at once, but hold their room until the round ends."""
+        """What it removes or replaces is gone at once, but holds its room until the round ends."""
+        service, table = builder.service, builder.sets.table
         if len(rows := builder.touched.get("remove", NO_ROWS)):
-            table = builder.sets.table
-            columns = table.host[rows], table.revision[rows], table.previous[rows]
-            self.fleet.reserve(builder.service, *columns, +1)
-            self._exiting[builder.service.key] = columns
+            self._reserve(
+                service, (table.host[rows], table.revision[rows], table.previous[rows]), +1
+            )
+        rows = builder.touched.get("replace", NO_ROWS)
+        if len(rows) and any(action.cause == "update" for action in builder.actions):
+            # Each holds the larger share of its two revisions, in place of the new one's share.
+            old = table.revision[rows]
+            new = np.full_like(old, service.facts.revision)
+            self._reserve(service, (table.host[rows], new, old), +1)
+            self._reserve(service, (table.host[rows], new, np.zeros_like(old)), -1)
+
+    def _reserve(self, service: StoredService, columns: Columns, sign: int) -> None:
+        """Until the round ends."""
+        self.fleet.reserve(service, *columns, sign)
+        self._exiting.append((service.key, columns, -sign))
 
     def _too_long(self, builder: StepBuilder) -> bool:
         """Judged by the work that is left, so that a hopeless forecast ends early."""
