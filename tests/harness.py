@@ -46,6 +46,7 @@ class PretendAgent:
         self.releases_run = set()
         self.told = None
         self.about = {}  # its version, features and the like
+        self.port_of = lambda start, revision: 20_000
         self.former = {}  # by start: the address that it kept when the host's changed
 
     def obey(self, orders):
@@ -72,7 +73,8 @@ class PretendAgent:
 
     def _about(self, name):
         start, revision = self.running[name]
-        about = {"instance": name, "start": start, "port": 20_000, "active": name in self.active}
+        port = self.port_of(start, revision)
+        about = {"instance": name, "start": start, "port": port, "active": name in self.active}
         if start in self.former:
             about["former_address"] = self.former[start]
         version = revision["run"]["env"].get("VERSION")

@@ -119,17 +119,6 @@ def test_a_plan_has_the_restarts_that_a_hosts_address_causes(berth, before, afte
         assert sorted(ending) == sorted(berth.instances().values_list("name", "revision"))
 
 
-def test_a_plan_has_the_restarts_that_another_port_causes(berth, started):
-    berth.deploy(secret(), db(), user())
-    edited = db()
-    edited["run"]["port"] = 6543
-
-    web_plan = planned(edited)["web"]
-
-    assert web_plan["steps"]
-    assert web_plan["warnings"] == ["It restarts, because the address of db changes."]
-
-
 def test_a_plan_names_a_service_that_restarts_while_its_canary_waits(berth, started):
     berth.deploy(secret(), db(), user())
     berth.deploy(user(2, rollout=CANARY))

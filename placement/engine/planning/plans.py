@@ -11,7 +11,7 @@ from placement.engine.admission.instance_limit import require_bounded
 from placement.engine.admission.merging import with_fields
 from placement.engine.arrays import Mask, count
 from placement.engine.autoscaling.counts import without_tracked_counts
-from placement.engine.planning.address_moves import address_moves, warn_of_restarts, with_restarts
+from placement.engine.planning.address_moves import host_moves, restart_warning, with_restarts
 from placement.engine.planning.answers import (
     Edit,
     FieldWarning,
@@ -44,7 +44,7 @@ def plan(
     reported: Mapping[Key, str] | None = None,
 ) -> Plan:
     """`reported` has the addresses that agents report for services, which only a server knows."""
-    moves = address_moves(change, reported or {})
+    moves = host_moves(change, reported or {})
     whole = with_restarts(change, moves)
     keys = whole.fleet.keys() if every_service else whole.affected
     mistakes = likely_mistakes(change, now)
@@ -70,7 +70,9 @@ def plan(
     }
     if evictions:
         planned["evictions"] = evictions
-    warn_of_restarts(change, moves, planned["services"])
+    for each in services if moves else ():
+        if needs := moves.get(key := Key(each["project"], each["name"])):
+            each["warnings"].append(restart_warning(change.fleet, key, needs))
     warn_of_needs(change, planned["services"])
     add_release_commands(change, planned["services"])
     if releases := planned_releases(change):

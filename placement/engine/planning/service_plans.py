@@ -12,6 +12,7 @@ from placement.engine.placing.conditions import refusals
 from placement.engine.placing.eligibility import eligibility_of
 from placement.engine.placing.waves import waves
 from placement.engine.planning import answers
+from placement.engine.planning.address_moves import follow_new_ports, restart_warning
 from placement.engine.planning.answers import (
     Eviction,
     ServicePlan,
@@ -32,18 +33,25 @@ from placement.engine.wording import counted
 def service_plans(
     fleet: Fleet, keys: Iterable[Key], now: float, *, explain: bool, caused_by: Change | None = None
 ) -> tuple[list[ServicePlan], list[Eviction]]:
-    """Those asked for, and any other that lacks room and finds it once they have changed."""
+    """Those asked for, any other that lacks room and finds it once they have changed, and any
+    that restarts because it uses the port of one of these."""
     asked = set(keys)
     others = [service for service in fleet.services() if service.key not in asked] if asked else []
     short = [service.key for service in others if _lacks_room(fleet, service, now)]
     forecast = Forecast(fleet, [*asked, *short], now)
     unrelated = already_pending(caused_by, forecast) if caused_by else set()
+    steps_before = {key: len(forecast.services[key].steps) for key in unrelated}
+    moves = follow_new_ports(forecast, forecast.services.keys() - unrelated)
+    # Those that step again do so because of a restart.
+    unrelated = {key for key, n in steps_before.items() if len(forecast.services[key].steps) == n}
     listed = sorted(
         key
         for key, predicted in forecast.services.items()
-        if (key in asked or any(predicted.steps)) and key not in unrelated
+        if key in moves or ((key in asked or any(predicted.steps)) and key not in unrelated)
     )
     planned = {key: _service(forecast, key) for key in listed}
+    for key, needs in moves.items():
+        planned[key]["warnings"].append(restart_warning(fleet, key, needs))
     for key in listed if explain else ():
         planned[key]["explain"] = refusals_by_host(fleet, key, now)
     return list(planned.values()), evictions_of(forecast, listed)

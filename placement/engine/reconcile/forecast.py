@@ -52,12 +52,19 @@ class Forecast:
         self.start, self.fleet, self.now = fleet, fleet.copy(), now
         self.services: dict[Key, ServiceForecast] = {}
         self._steps = self._effort = 0
-        keys = _in_turn(fleet, _with_partners(fleet, keys))
-        self._turn = {key: turn for turn, key in enumerate(keys)}
+        self._turn: dict[Key, int] = {}
         # Those that wait for other services, each with how many steps it has seen the effects of.
         self._waiting: dict[Key, int] = {}
         self._retries_left = PROMPT_RETRIES
-        for due in stages(fleet, self._turn):
+        self.run(keys)
+
+    def run(self, keys: Iterable[Key]) -> None:
+        """Step these services until all is at rest. A caller that changes `fleet` can go on so."""
+        keys = _in_turn(self.fleet, _with_partners(self.fleet, keys))
+        for key in keys:
+            self._turn.setdefault(key, len(self._turn))
+            self._waiting.pop(key, None)
+        for due in stages(self.fleet, keys):
             while due:
                 due = self._round(due)
 
