@@ -168,3 +168,48 @@ def test_repair_does_not_wait_for_the_last_host_of_a_zone(berth):
 
     assert models.Agent.objects.filter(lost_at__gt=berth.now).count() > 3
     assert [name[0] for name in berth.hosts()] == [*"bbbccc"]
+
+
+@pytest.mark.parametrize(
+    ("when_lost", "silent", "seconds", "ending"),
+    [
+        pytest.param(
+            {"replace_after": 60},
+            "a",
+            35,
+            " 2 instances down on 2 silent hosts (a0 and a1), and replaced if the silence lasts.",
+            id="none is lost yet",
+        ),
+        pytest.param(
+            {"replace_after": 0},
+            "a",
+            33,
+            " 1 instance down on 1 silent host (a1), and replaced if the silence lasts.",
+            id="one is lost",
+        ),
+        pytest.param({"replace_after": 0}, "a", 40, "", id="all are lost"),
+        pytest.param(
+            "wait", "a", 40, " 2 instances down on 2 silent hosts (a0 and a1).", id="wait"
+        ),
+        pytest.param(
+            {"replace_after": 0},
+            "ab",
+            40,
+            " 4 instances down on 4 silent hosts (a0, a1, b0 and 1 more).",
+            id="an outage",
+        ),
+    ],
+)
+def test_a_service_names_the_silent_hosts_that_it_waits_for(
+    berth, when_lost, silent, seconds, ending
+):
+    for zone in "abc":
+        berth.join(f"{zone}0", f"{zone}1", zone=zone)
+    berth.deploy(service(count=6, when_lost=when_lost, placement={"spread": [{"key": "zone"}]}))
+    for name, agent in berth.agents.items():
+        agent.silent = name[0] in silent
+
+    for _ in range(seconds):
+        berth.wait(1)
+
+    assert berth.service().status["reason"] == f"6 instances on revision 1.{ending}"

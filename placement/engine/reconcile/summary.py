@@ -54,6 +54,8 @@ class _Summary:
 
     def step(self) -> Decision:
         builder, status = self.builder, self._status()
+        if self.sets.eligibility.any_flags and status.state != "blocked" and not builder.actions:
+            status = status._replace(message=status.message + self._silent_hosts())
         return Decision(
             actions=builder.actions,
             position=self.progress.position,
@@ -85,6 +87,18 @@ class _Summary:
                 or self.sets.evicted_for
             ),
         )
+
+    def _silent_hosts(self) -> str:
+        """A sentence to add, if it waits for such hosts to return or to be lost."""
+        sets = self.sets
+        hosts, lost_at = sets.table.host, sets.eligibility.lost_at
+        if not count(silent := sets.staying & ~sets.fleet.hosts.reachable[hosts]):
+            return ""
+        where = counted(len(np.unique(hosts[silent])), "silent host")
+        down = f"{counted(count(silent), 'instance')} down on {where} ({sets.hosts_of(silent)})"
+        due = lost_at is not None and np.isfinite(lost_at[hosts[silent]]).all()
+        replaced = due and not self.service.document.unmanaged
+        return f" {down}, and replaced if the silence lasts." if replaced else f" {down}."
 
     def _making_room(self) -> str:
         return f"Waiting for {making_room(self.builder.claims, self.service.key.project)}"

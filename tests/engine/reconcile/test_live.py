@@ -138,7 +138,8 @@ def test_a_host_that_was_offline_catches_up_without_steps():
     world.promote()
 
     end = world.run()
-    assert (end.rolled_out, end.message) == (True, "2 updated, 1 deferred.")
+    assert end.rolled_out
+    assert end.message == "2 updated, 1 deferred. 1 instance down on 1 silent host (c)."
 
     world.find_again("c")
     assert (world.run().state, world.layout()) == ("settled", "a:2 b:2 c:2")
