@@ -99,4 +99,9 @@ def _tell_held(answer: Json) -> None:
     terminal.say(f"Scheduling is {held if answer['held'] else 'running'}.")
     if rows := answer["differences"]:
         columns = ("host", "heard", "unknown", "missing")
-        terminal.table(columns, ([row[name] for name in columns] for row in rows))
+        cells = ([*(row[name] for name in columns), _new_address(row["address"])] for row in rows)
+        terminal.table((*columns, "address"), cells)
+
+
+def _new_address(change: Json | None) -> str:
+    return f"{change['reported']} (was {change['backup']})" if change else ""

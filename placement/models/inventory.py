@@ -129,6 +129,8 @@ class Agent(models.Model):
     joined_at = models.DateTimeField()
     join_token = models.ForeignKey("Token", models.SET_NULL, "+", null=True)
     address = models.CharField(max_length=253, blank=True)
+    # What `address` was when orders were last held, which after a restore is the backup's.
+    address_when_held = models.CharField(max_length=253, db_default="")
     capacity = models.JSONField(default=dict)
     # The first agents report none of these three.
     version = models.CharField(max_length=64, blank=True)

@@ -26,11 +26,18 @@ HELD = (
 
 
 @dataclass(frozen=True)
+class AddressChange:
+    backup: str
+    reported: str
+
+
+@dataclass(frozen=True)
 class Difference:
     host: str
     heard: bool  # false: its agent has not reported since the restore, so nothing is known
     unknown: list[str]  # it runs these, and the backup has no such start
     missing: list[str]  # the backup has these, and it does not run them
+    address: AddressChange | None  # if its agent reports another than it did in the backup
 
 
 def hold() -> None:
@@ -57,10 +64,19 @@ def differences(*, actor: Actor) -> list[Difference] | None:
     ):
         missing[host].append(f"{project}/{name}")
     agents = Agent.objects.filter(host__isnull=False).order_by("host__name")
+    rows = agents.values_list("host__name", "sequence", "strays", "address_when_held", "address")
+    found = (
+        Difference(
+            host,
+            heard=bool(sequence),
+            unknown=sorted(strays),
+            missing=sorted(set(missing[host]) - set(strays)),
+            address=AddressChange(backup, reported) if backup and backup != reported else None,
+        )
+        for host, sequence, strays, backup, reported in rows
+    )
     return [
-        Difference(host, bool(sequence), sorted(strays), sorted(set(missing[host]) - set(strays)))
-        for host, sequence, strays in agents.values_list("host__name", "sequence", "strays")
-        if strays or missing[host] or not sequence
+        each for each in found if each.unknown or each.missing or each.address or not each.heard
     ]
 
 
@@ -188,6 +204,17 @@ def _adopt_strays(write: Write) -> None:
         agent.save(update_fields=["strays"])
     for service in unknown:
         write.save(service, "last_instance", "last_revision")
+    _keep_serving(write, list(unknown))
+
+
+def _keep_serving(write: Write, services: list[Service]) -> None:
+    """No plan showed the replacement of adopted instances, so it must not cause downtime. A deploy
+    that is under way was planned, and keeps what was confirmed for it."""
+    deploying = Rollout.objects.under_way().filter(kind=Rollout.Kind.DEPLOY, reverting_to=None)
+    planned = set(deploying.values_list("service_id", flat=True))
+    for service in services:
+        if not (service.id in planned and service.last_good):
+            rollouts.steer(write, service, position=service.position | {"keep_serving": True})
 
 
 def _placeholder_revision(write: Write, service: Service) -> int:

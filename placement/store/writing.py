@@ -188,6 +188,7 @@ class Write:
         Installation.objects.update(restored=True, listening_since=self.now)
         Agent.objects.update(
             sequence=0,
+            address_when_held=models.F("address"),
             strays={},
             stray_jobs=[ANY_JOB],
             evicting=False,

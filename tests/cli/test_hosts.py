@@ -1,6 +1,7 @@
 """The commands that decide about hosts."""
 
 from placement.models import Host
+from placement.operations import restoring
 from tests.agent_api.helpers import claim_from_a_copy
 from tests.agent_api.test_agents import join
 from tests.harness import service
@@ -38,3 +39,20 @@ def test_a_host_is_handed_over(berth, cli):
     assert "a: handed over." in cli("host hand-over a").out
 
     assert Host.objects.get().agent.seat == "copy"
+
+
+def test_scheduling_lists_the_hosts_whose_address_differs_from_the_backup(cli, berth):
+    berth.join("a", "same", "back")
+    restoring.hold()
+    for address in ("192.0.2.6", "192.0.2.7"):
+        berth.agents["a"].about = berth.agents["back"].about = {"address": address}
+        berth.exchange()
+    berth.agents["back"].about = {"address": "127.0.0.1"}
+    berth.exchange()
+
+    assert cli("scheduling").out.splitlines()[1:] == [
+        "HOST  HEARD  UNKNOWN  MISSING  ADDRESS",
+        "a     yes    -        -        192.0.2.7 (was 127.0.0.1)",
+    ]
+    (difference,) = cli("scheduling --json").json["differences"]
+    assert difference["address"] == {"backup": "127.0.0.1", "reported": "192.0.2.7"}

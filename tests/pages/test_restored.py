@@ -68,3 +68,12 @@ def test_every_plan_says_so(berth, capsys, preview):
     plans.show(preview())
 
     assert capsys.readouterr().out.startswith("Scheduling is held")
+
+
+def test_a_host_whose_address_differs_is_listed(berth, admin):
+    berth.join("a", "b")
+    restoring.hold()
+    berth.agents["a"].about = {"address": "192.0.2.7"}
+    berth.exchange()
+
+    assert "192.0.2.7 (was 127.0.0.1)" in admin.open("restored").text

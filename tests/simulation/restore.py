@@ -18,7 +18,7 @@ def go_through_a_restore(scenario):
         scenario.operators,
         scenario.monitor,
     )
-    with _restored_afterwards():
+    with restored_afterwards():
         operators.flawless = True
         for _ in range(2):
             time.pick(operators.deploy, operators.scale)()
@@ -44,7 +44,7 @@ def go_through_a_restore(scenario):
 
 
 @contextmanager
-def _restored_afterwards():
+def restored_afterwards():
     tables = table_names()
     for name in tables:
         sql(f"CREATE TEMPORARY TABLE backup_{name} AS SELECT * FROM {name}")

@@ -43,7 +43,7 @@ def test_a_restored_server_stops_nothing_until_an_administrator_resumes(cluster)
     until(lambda: held(cluster)["differences"][0]["heard"])
     unknown = ["default/later-1", "default/web-2", "default/web-3"]
     difference = {"host": "a", "heard": True, "unknown": unknown, "missing": ["default/web-1"]}
-    assert held(cluster) == {"held": True, "differences": [difference]}
+    assert held(cluster) == {"held": True, "differences": [difference | {"address": None}]}
     assert cluster.log("a").count(": stopped") == stops
 
     cluster.api.post("restore/resume/").raise_for_status()

@@ -239,7 +239,7 @@ def _service_snapshot(fleet: Fleet, service: StoredService) -> spec.Service:
         approved=facts.position.approved,
         wave=facts.position.wave,
         size=facts.position.size,
-        keep_serving=facts.keeps_serving,
+        keep_serving=facts.position.keep_serving and bool(others),
         held=facts.held,
         urgent=facts.skip_steps,
         rebalance=facts.rebalance,

@@ -71,7 +71,7 @@ class RollingUpdate:
     def _would_go_down_unconfirmed(self) -> bool:
         """Whether one unavailable would leave none, for a lack of room that no plan showed."""
         builder, service = self.builder, self.builder.service
-        if not (service.facts.keeps_serving and builder.lacks_resources):
+        if not (service.facts.position.keep_serving and builder.lacks_resources):
             return False
         old = map(service.revision, self.sets.old_revisions)
         restarts = not all(map(service.target.same_process, old))

@@ -93,7 +93,7 @@ class RolloutPosition:
     batch: int | None = None  # while a batch is under way: the highest `order` from before it
     size: int = 0  # the largest size asked for during this step; 0 before the update has begun
     failed: bool = False  # its rollout has, with no good revision to go back to
-    # It was accepted without downtime, so it waits for room rather than stop the last instance.
+    # Nobody has confirmed downtime, so it waits for room rather than stop the last instance.
     keep_serving: bool = False
 
     def plain(self) -> dict[str, float | None]:
@@ -159,10 +159,6 @@ class ServiceFacts:
     def paced(self) -> bool:
         """Whether an update is under way that keeps to its policy's steps, waves and pauses."""
         return not (self.skip_steps or self.deleted) and self.revision != self.last_good
-
-    @property
-    def keeps_serving(self) -> bool:
-        return self.paced and self.position.keep_serving
 
     def needs_on_leaving(self, needs: Sequence[str]) -> dict[int, Sequence[str]]:
         """`earlier_needs` once it has left its present revision, which had these."""
