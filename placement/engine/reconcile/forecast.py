@@ -192,7 +192,7 @@ class Forecast:
                 service, (table.host[rows], table.revision[rows], table.previous[rows]), +1
             )
         rows = builder.touched.get("replace", NO_ROWS)
-        if len(rows) and any(action.cause == "update" for action in builder.actions):
+        if len(rows) and _updates_to_other_requests(builder):
             # Each holds the larger share of its two revisions, in place of the new one's share.
             old = table.revision[rows]
             new = np.full_like(old, service.facts.revision)
@@ -228,6 +228,12 @@ class Forecast:
         if builder.actions and builder.wanted < predicted.wanted:
             # Its size can follow another service's hosts, and the floor must hold for every step.
             predicted.floor = min(predicted.floor, builder.floor)
+
+
+def _updates_to_other_requests(builder: StepBuilder) -> bool:
+    requests, target = builder.service.requests, builder.service.facts.revision
+    differ = any(requests(number) != requests(target) for number in builder.sets.old_revisions)
+    return differ and any(action.cause == "update" for action in builder.actions)
 
 
 def _in_turn(fleet: Fleet, keys: Iterable[Key]) -> list[Key]:
