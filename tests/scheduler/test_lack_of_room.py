@@ -7,6 +7,7 @@ from placement.access.actors import BERTH
 from placement.engine.state.values import Key
 from placement.errors import NeedsConfirmation
 from placement.operations import documents, rollouts
+from placement.spec.fields import Ref
 from tests.harness import service
 
 S00 = Key("default", "s00")
@@ -73,6 +74,22 @@ def test_downtime_for_lack_of_room_needs_confirmation(berth, running, batch, ask
     berth.deploy(*batch, yes=asks)
 
     assert berth.revisions("s00") == [2]
+
+
+def test_downtime_is_shown_and_confirmed_beside_another_loss(berth):
+    berth.join("a", "b", capacity={"cpu": 1_000, "memory": 2**30})
+    berth.deploy(*singles(1, 1, count=2))
+    change = {"documents": singles(1, 2), "deletions": [Ref("Host", "", "b")]}
+
+    plan = documents.preview(actor=BERTH, **change)
+    documents.apply(actor=BERTH, confirm=plan["id"], **change)
+    berth.settle()
+
+    assert [each["message"].split(",")[0] for each in plan["losses"]] == [
+        "Deleting b drops 1 running instance at once. A drain would move them first.",
+        "It would be down during its update",
+    ]
+    assert (berth.rollout("s00").state, berth.revisions("s00")) == ("succeeded", [2])
 
 
 def stays_up(berth, name="s00"):
@@ -151,3 +168,48 @@ def test_repair_does_not_wait_for_the_last_host_of_a_zone(berth):
 
     assert models.Agent.objects.filter(lost_at__gt=berth.now).count() > 3
     assert [name[0] for name in berth.hosts()] == [*"bbbccc"]
+
+
+@pytest.mark.parametrize(
+    ("when_lost", "silent", "seconds", "ending"),
+    [
+        pytest.param(
+            {"replace_after": 60},
+            "a",
+            35,
+            " 2 instances down on 2 silent hosts (a0 and a1), and replaced if the silence lasts.",
+            id="none is lost yet",
+        ),
+        pytest.param(
+            {"replace_after": 0},
+            "a",
+            33,
+            " 1 instance down on 1 silent host (a1), and replaced if the silence lasts.",
+            id="one is lost",
+        ),
+        pytest.param({"replace_after": 0}, "a", 40, "", id="all are lost"),
+        pytest.param(
+            "wait", "a", 40, " 2 instances down on 2 silent hosts (a0 and a1).", id="wait"
+        ),
+        pytest.param(
+            {"replace_after": 0},
+            "ab",
+            40,
+            " 4 instances down on 4 silent hosts (a0, a1, b0 and 1 more).",
+            id="an outage",
+        ),
+    ],
+)
+def test_a_service_names_the_silent_hosts_that_it_waits_for(
+    berth, when_lost, silent, seconds, ending
+):
+    for zone in "abc":
+        berth.join(f"{zone}0", f"{zone}1", zone=zone)
+    berth.deploy(service(count=6, when_lost=when_lost, placement={"spread": [{"key": "zone"}]}))
+    for name, agent in berth.agents.items():
+        agent.silent = name[0] in silent
+
+    for _ in range(seconds):
+        berth.wait(1)
+
+    assert berth.service().status["reason"] == f"6 instances on revision 1.{ending}"
