@@ -69,13 +69,17 @@ def _follow(session: Session, watched: Json) -> Json:
             time.sleep(max(0, asked + BUSY - time.monotonic()))
 
 
-def retrying(ask: Callable[[], Json], give_up: float = float("inf")) -> Json:
+def retrying(
+    ask: Callable[[], Json], give_up: float = float("inf"), *, wait_if_unavailable: bool = True
+) -> Json:
     """Ask again while the server is out of reach. A restart of it loses nothing."""
     lost_at, said = None, ""
     while True:
         try:
             return ask()
         except Unreachable as error:
+            if isinstance(error, Unavailable) and not wait_if_unavailable:
+                raise
             lost_at = lost_at or time.monotonic()
             if (cause := _cause(error)) != said:
                 terminal.note(f"{cause} Waiting for it to come back.")

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from dashboard.cli import streams, terminal
-from dashboard.cli.client import Json, Refusal
+from dashboard.cli.client import Json, Refusal, Unavailable
 from dashboard.cli.errors import Failure, Status
 from dashboard.cli.following import retrying
 from dashboard.cli.session import Session
@@ -82,20 +82,32 @@ class Follower:
             return False
         if task["whole"] or not self._printed:
             streams.write_output(sys.stdout, task["output"].encode()[self._printed :])
+        if outcome == "unavailable":
+            command = f"berth job logs {self._run['name']} --id {self._run['id']} --follow"
+            project = terminal.project_option(self._run)
+            self._note(f"Some output may be missing. Next: {command}{project}")
         return True
 
-    def _stream(self) -> Literal["sent", "refused", "lost"]:
-        """A restart of the server loses a stream, and the next one goes on from there."""
+    def _stream(self) -> Literal["sent", "refused", "unavailable", "lost"]:
+        """A restart of the server loses a stream, and the next one goes on from there.
+
+        A run needs no Redis, and only its stream does. So Redis is not waited for.
+        """
         api, wanted = self._session.api, {"task": self._task, "position": self._printed}
         try:
-            opened = retrying(partial(api.post, f"{self._path}/output/", wanted), self._give_up)
-            with closing(streams.batches(api, opened["stream"])) as batches:
+            ask = partial(api.post, f"{self._path}/output/", wanted)
+            token = retrying(ask, self._give_up, wait_if_unavailable=False)["stream"]
+            with closing(streams.batches(api, token, wait_if_unavailable=False)) as batches:
                 for frames in batches:
                     for frame in frames:
                         self._show(frame)
                         if frame["type"] == "end":
                             return "refused" if "text" in frame else "sent"
                     self._time_left()
+        except Unavailable as error:
+            cause = str(error).removesuffix(" Try again.")
+            self._note(f"{cause} Output is shown once its task has ended.")
+            return "unavailable"
         except Refusal as refusal:
             if refusal.code == "conflict":
                 self._note(str(refusal))

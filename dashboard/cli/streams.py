@@ -41,7 +41,9 @@ class KeptConnection(Client):
         return super().call(*arguments, **query)
 
 
-def batches(api: Client, token: str) -> Generator[list[Json], None, None]:
+def batches(
+    api: Client, token: str, *, wait_if_unavailable: bool = True
+) -> Generator[list[Json], None, None]:
     """The frames of each answer. The stream is closed when the caller stops, for any reason."""
     path, reader, over = f"streams/{token}/", KeptConnection(api), threading.Event()
 
@@ -55,7 +57,8 @@ def batches(api: Client, token: str) -> Generator[list[Json], None, None]:
     try:
         answer: Json = {"next": 0, "done": False}
         while not answer["done"]:
-            answer = retrying(partial(reader.get, path, after=answer["next"]))
+            read = partial(reader.get, path, after=answer["next"])
+            answer = retrying(read, wait_if_unavailable=wait_if_unavailable)
             yield answer["frames"]
     finally:
         over.set()

@@ -13,7 +13,9 @@ from pydantic import BaseModel, ValidationError
 
 from dashboard.sync.batches import Batches, in_redis_thread, in_thread
 from dashboard.sync.hub import AGENTS_PER_BATCH, ConnectedAgent, Hub
+from dashboard.sync.reply import Reply, Send
 from placement.agent.bundle import zipapp_bytes
+from placement.agent.control import keep_alive
 from placement.agent_api import heartbeats, joining, streams
 from placement.agent_api.artifacts import uploads_in
 from placement.agent_api.assignments import Orders, orders_for
@@ -34,6 +36,7 @@ from placement.store import uploads
 from placement.store.turns import background
 
 PREFIX = "/agent/v"
+KEEP_ALIVE = keep_alive.HEADER.lower().encode()
 REPORTS_TOGETHER = 250  # in one transaction
 ACTIONS = ("join", "orders", "report", "artifact", "program", "output", "input")
 SEAT_TAKEN = (
@@ -62,9 +65,8 @@ class AgentRoute:
         # A whole fleet's reports may be waiting, and each takes five times the memory once parsed.
         self.parsed_reports = asyncio.Semaphore(2 * REPORTS_TOGETHER)
 
-    async def __call__(
-        self, scope: Json, receive: Receive, send: Callable[[Json], Awaitable[None]]
-    ) -> None:
+    async def __call__(self, scope: Json, receive: Receive, send: Send) -> None:
+        reply = Reply(send, keep_alive=KEEP_ALIVE in dict(scope["headers"]))
         try:
             answering = await self._accept(scope, receive)
             _forget_request(scope)
@@ -75,14 +77,14 @@ class AgentRoute:
             status, answer = 503, {"message": str(error)}
         except DatabaseError:
             status, answer = 503, {"message": "The database is not available."}
+        finally:
+            reply.stop_keep_alives()
         if isinstance(answer, bytes):
             body, kind = answer, b"application/octet-stream"
         else:
             server = {"server": self.hub.identity} if status == 200 else {}
             body, kind = orjson.dumps(server | answer), b"application/json"
-        headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        await reply.send(status, kind, body)
 
     async def _accept(self, scope: Json, receive: Receive) -> Awaitable[Json | bytes]:
         """Reads the request and gives the work that answers it, which keeps only what it needs."""

@@ -1,13 +1,18 @@
+import asyncio
+import contextlib
 import io
 import os
+import socket
 import tarfile
+import threading
+import time
 import zipfile
 
 import pytest
 
-from placement.agent.runtimes import archives
+from placement.agent.runtimes import archives, downloads
 from placement.agent.runtimes.artifacts import SPARE_FILES, Artifacts
-from placement.agent.values import Failure
+from placement.agent.values import Failure, RetryableFailure
 from tests.agent.harness import eventually, get, revision, website
 
 SCRIPT = b"#!/bin/sh\necho ran > proof; exec sleep 99\n"
@@ -100,6 +105,54 @@ def test_downloads_that_fail_past_the_fetch_timeout_are_a_failure(server, agent)
     server.seen(state="ready")
 
 
+@contextlib.contextmanager
+def dripping(start):
+    """An artifact whose server sends `start`, and then single bytes for ever."""
+
+    def drip():
+        with contextlib.suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(start)
+            while not over.is_set():
+                connection.sendall(b"x")
+                time.sleep(0.05)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        over = threading.Event()
+        threading.Thread(target=drip, daemon=True).start()
+        try:
+            yield {"url": f"http://127.0.0.1:{listener.getsockname()[1]}/app", "sha256": "f" * 64}
+        finally:
+            over.set()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        pytest.param(b"HTTP/1.1 200 OK\r\nX-Slow: ", id="in the head"),
+        pytest.param(b"HTTP/1.1 200 OK\r\n\r\n", id="in the body"),
+        pytest.param(b"HTTP/1.1 200 OK\r\n\r\n" + bytes(2**19), id="after a good start"),
+    ],
+)
+def test_a_download_that_drips_is_given_up(tmp_path, monkeypatch, start):
+    monkeypatch.setattr(downloads, "STEP_SECONDS", 0.5)
+
+    with dripping(start) as artifact, pytest.raises(RetryableFailure, match="less than 256 KiB"):
+        downloads.download(artifact, "app", tmp_path / "app", None)
+
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_download_that_drips_holds_up_no_other_instance(server, agent):
+    with dripping(b"HTTP/1.1 200 OK\r\n\r\n") as artifact:
+        server.run(website(artifact=artifact))
+        server.seen(state="fetching")
+
+        server.run(website(artifact=server.offer("app", b"content")), "web-2")
+        server.seen("web-2", state="ready")
+        server.stop()
+        server.seen(state="gone")
+
+
 def test_a_redirect_is_followed(server, agent):
     artifact = server.offer("app", b"content")
     server.files.update({"/app": 302, "/elsewhere": b"content"})
@@ -185,3 +238,20 @@ def test_the_cache_keeps_what_is_in_use_and_the_latest_others(tmp_path):
 
     kept = [revisions[0], *revisions[-SPARE_FILES:]]
     assert sorted(tmp_path.iterdir()) == [cache.path(each) for each in kept]
+
+
+def test_the_cache_is_pruned_during_a_download(tmp_path):
+    cache = Artifacts(tmp_path, tls=None, uploads=None)
+    for number in range(SPARE_FILES + 1):
+        (tmp_path / f"shop-{number}").touch()
+
+    async def prune_meanwhile():
+        with dripping(b"HTTP/1.1 200 OK\r\n\r\n") as artifact:
+            fetching = asyncio.create_task(cache.fetch(website(artifact=artifact)))
+            await asyncio.to_thread(eventually, lambda: list(tmp_path.glob("*.part")))
+            cache.prune([])
+            left = sorted(path.suffix for path in tmp_path.iterdir())
+        await asyncio.gather(fetching, return_exceptions=True)
+        return left
+
+    assert asyncio.run(prune_meanwhile()) == [""] * SPARE_FILES + [".part"]

@@ -1,6 +1,9 @@
 """One part of a scaled-out installation stands still, and the rest goes on by itself."""
 
+import os
+import signal
 import socket
+import subprocess
 from contextlib import suppress
 from itertools import count
 
@@ -11,6 +14,7 @@ import pytest
 from tests.backing import Redis
 from tests.balancer import put_behind_nginx
 from tests.processes import Cluster, answers, get, hello, paused, until
+from tests.troubleshooting.test_live import read_until, started
 
 VERSIONS = count(2)
 WAITING_FOR_LOCK = "SELECT application_name FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
@@ -77,6 +81,53 @@ def test_rollouts_and_their_gates_go_on_while_redis_is_down(running):
 
     running.redis.start()
     roll_out(running)
+
+
+@pytest.mark.parametrize(
+    ("script", "is_whole"),
+    [
+        pytest.param("echo done", True, id="short"),
+        pytest.param("seq 99999; echo done", False, id="long"),
+    ],
+)
+def test_a_run_ends_with_its_status_while_redis_is_down(running, script, is_whole):
+    running.redis.stop()
+    try:
+        done = running.run("run", "web", "--", "sh", "-c", f"sleep 1; {script}; exit 3")
+    finally:
+        running.redis.start()
+
+    assert (done.returncode, done.stdout[-5:]) == (3, "done\n")
+    assert ("berth job logs web --id" not in done.stderr) == is_whole
+    assert is_whole or "cannot reach Redis" in done.stderr
+
+
+def test_a_run_ends_with_its_status_when_redis_hangs_midway(running):
+    script = 'trap "echo done; exit 3" USR1; echo $$; while :; do sleep 0.05; done'
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started(running, "run", "web", "--", "sh", "-c", script, **pipes) as client:
+        pid = int(read_until(client.stdout.fileno(), "\n"))
+        with paused(running.redis.process.pid):
+            os.kill(pid, signal.SIGUSR1)
+            output, errors = client.communicate(timeout=120)
+
+    assert (client.returncode, output, b"cannot reach Redis" in errors) == (3, b"done\n", True)
+
+
+def test_agents_get_orders_while_a_web_process_is_paused(scaled):
+    """nginx takes the web processes in turn, so some of these agents' requests reach each."""
+    scaled.agents(*"abcd")
+    scaled.apply(hello(count=4))
+    # Only an agent's request makes nginx give up on a process, so the test's own go around it.
+    scaled.env["BERTH_URL"], scaled.api.base_url = scaled.urls[1], f"{scaled.urls[1]}/api/v1/"
+
+    with paused(scaled.processes["server"].pid):
+        scaled.apply(hello(version=2, rollout={"max_surge": 4}))
+
+        assert scaled.versions() == ["2"] * 4
+        assert "upstream timed out" in scaled.log("nginx")
+    assert scaled.list("events", type="host.unreachable") == []
+    assert [name for name in "abcd" if "within 30s" in scaled.log(name)] == []
 
 
 def test_gates_that_never_answer_hold_up_no_other_service(running):

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import json
+import sys
 
 from ..system.addresses import default_address
 from ..tasks import first
 from ..values import Json
+from .keep_alive import DELAYED_TYPE, HEADER, SilenceTimer, delayed_answer
 from .proxies import Proxy, proxy_for
 from .server_url import ServerUrl, is_loopback
 
-TIMEOUT = 30.0
+TIMEOUT = 30.0  # seconds for a whole answer, however many keep-alives come
 IDLE = 2.0  # seconds that an unused connection stays open
 
 
@@ -21,6 +24,10 @@ class Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"{message} (HTTP {status})")
         self.status = status
+
+
+class _Silent(Exception):
+    """The server has sent neither an answer nor a keep-alive."""
 
 
 class Server(ServerUrl):
@@ -38,6 +45,7 @@ class Connection:
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._through: Proxy | None = None  # gets each request, because there is no tunnel
         self._idle: asyncio.TimerHandle | None = None
+        self._was_silent = False  # at some point of the last request
 
     async def open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         if self._streams is None:
@@ -89,25 +97,42 @@ class Connection:
         head = (
             f"{self.server.path}{route} HTTP/1.1\r\nHost: {self.server.authority}\r\n"
             f"Authorization: Bearer {token}\r\nContent-Type: application/json\r\n"
-            f"Content-Length: {len(body)}\r\n\r\n"
+            f"{HEADER}: 1\r\nContent-Length: {len(body)}\r\n\r\n"
         )
+        request = head.encode() + body
         try:
-            status, content = await first(self._send(head.encode() + body), timeout=timeout)
-        except BaseException:
-            self.close()
-            raise
+            answer = await self._attempt(request, timeout)
+        except _Silent:
+            answer = await self._attempt(request, timeout)  # another web process may get this one
         self._idle = asyncio.get_running_loop().call_later(IDLE, self.close)
-        return status, content
+        return answer
 
-    async def _send(self, request: bytes) -> tuple[int, bytes]:
+    async def _attempt(self, request: bytes, timeout: float) -> tuple[int, bytes]:
+        """Raises `_Silent` only if the last request met no silence.
+
+        Silence that repeats comes from an overloaded server, or from a balancer that holds
+        keep-alives back. Asking again would help with neither, so the agent then waits.
+        """
+        with contextlib.closing(SilenceTimer()) as silence:
+            watching = [] if self._was_silent else [_raise_when_expired(silence)]
+            try:
+                return await first(self._send(request, silence), *watching, timeout=timeout)
+            except BaseException:
+                self.close()
+                raise
+            finally:
+                self._was_silent = silence.expired.is_set()
+
+    async def _send(self, request: bytes, silence: SilenceTimer) -> tuple[int, bytes]:
         if self._streams:
             try:
-                return await self._exchange(request)
+                return await self._exchange(request, silence)
             except OSError:
                 self.close()  # the server may have closed it while idle; every request can repeat
-        return await self._exchange(request)
+                silence.restart()
+        return await self._exchange(request, silence)
 
-    async def _exchange(self, request: bytes) -> tuple[int, bytes]:
+    async def _exchange(self, request: bytes, silence: SilenceTimer) -> tuple[int, bytes]:
         reader, writer = await self.open()
         if self._through:
             start, rest = request.split(b"\r\n", 1)
@@ -117,7 +142,9 @@ class Connection:
         try:
             first_line, *lines = (await reader.readuntil(b"\r\n\r\n")).lower().splitlines()
             headers = {k: v.strip() for k, _, v in (line.partition(b":") for line in lines)}
-            status, content = int(first_line.split()[1]), await _read_body(reader, headers)
+            status, content = int(first_line.split()[1]), await _read_body(reader, headers, silence)
+            if headers.get(b"content-type") == DELAYED_TYPE:
+                status, content = delayed_answer(content)
         except EOFError:
             raise ConnectionError("the connection was closed") from None
         except (ValueError, IndexError, asyncio.LimitOverrunError):
@@ -127,17 +154,41 @@ class Connection:
         return status, content
 
 
-async def _read_body(reader: asyncio.StreamReader, headers: dict[bytes, bytes]) -> bytes:
+async def _raise_when_expired(silence: SilenceTimer) -> tuple[int, bytes]:
+    await silence.expired.wait()
+    raise _Silent
+
+
+async def _read_body(
+    reader: asyncio.StreamReader, headers: dict[bytes, bytes], silence: SilenceTimer
+) -> bytes:
+    silence.restart()
     if headers.get(b"transfer-encoding") == b"chunked":
         chunks = []
         while size := int((await reader.readuntil(b"\r\n")).partition(b";")[0], 16):
-            chunks.append((await reader.readexactly(size + 2))[:-2])
+            chunks.append((await _read_exactly(reader, size + 2, silence))[:-2])
         while await reader.readuntil(b"\r\n") != b"\r\n":
             pass
         return b"".join(chunks)
     if b"content-length" in headers:
-        return await reader.readexactly(int(headers[b"content-length"]))
-    return await reader.read()
+        return await _read_exactly(reader, int(headers[b"content-length"]), silence)
+    return await _read_up_to(reader, sys.maxsize, silence)
+
+
+async def _read_exactly(reader: asyncio.StreamReader, size: int, silence: SilenceTimer) -> bytes:
+    if len(content := await _read_up_to(reader, size, silence)) != size:
+        raise EOFError
+    return content
+
+
+async def _read_up_to(reader: asyncio.StreamReader, size: int, silence: SilenceTimer) -> bytes:
+    """Fewer bytes only if the connection ends."""
+    parts = []
+    while size > 0 and (part := await reader.read(size)):
+        silence.restart()
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
 
 
 def _result(status: int, content: bytes) -> Json:

@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from ..control.uploads import Uploads
-from ..system.files import oldest_first
 from ..tasks import in_thread
 from ..values import Json
 from .downloads import download, download_upload
@@ -60,10 +59,13 @@ class Artifacts:
         return in_thread(download, artifact, file_name(revision), path, self.tls)
 
     def prune(self, in_use: Iterable[Json]) -> None:
-        if self._downloads:
-            return
+        """A download may take hours, so this does not wait for those that are running."""
         needed = {self.path(revision) for revision in in_use}
-        spare = [path for path in reversed(oldest_first(self.folder)) if path not in needed]
+        needed |= {path for path, _ in self._downloads}
+        spare = [path for path in self.folder.iterdir() if path not in needed]
+        if self._downloads:
+            spare = [path for path in spare if path.suffix != ".part"]
+        spare.sort(key=lambda path: path.lstat().st_mtime, reverse=True)
         total = 0
         for count, path in enumerate(spare, 1):
             total += path.stat().st_size

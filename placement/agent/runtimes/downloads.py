@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Iterator
@@ -18,6 +19,7 @@ from ..tasks import in_thread
 from ..values import Failure, Json, RetryableFailure, describe_exit
 from . import archives
 
+STEP_BYTES, STEP_SECONDS = 2**18, 120.0  # a download that is slower than this is given up
 # Read now, since the agent's file may be replaced or removed while it runs.
 _URL_READER = resources.files(__name__.rpartition(".")[0]).joinpath("url_reader.py").read_text()
 
@@ -78,6 +80,7 @@ def _keep(partial: Path, name: str, target: Path) -> None:
 
 def _save(artifact: Json, target: Path, tls: Json | None) -> str:
     order = {"url": artifact["url"], "headers": artifact.get("headers", {}), "tls": tls or {}}
+    order |= {"step_bytes": STEP_BYTES, "step_seconds": STEP_SECONDS}
     with target.open("wb") as file:
         done = subprocess.run(
             [sys.executable, "-ISB", "-c", _URL_READER],
@@ -85,6 +88,8 @@ def _save(artifact: Json, target: Path, tls: Json | None) -> str:
             stdout=file,
             stderr=subprocess.PIPE,
         )
+    if done.returncode == -signal.SIGALRM:
+        raise TimeoutError(f"less than {STEP_BYTES >> 10} KiB came in {STEP_SECONDS:g}s")
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()[-500:]
         problem = ValueError if done.returncode == os.EX_DATAERR else OSError

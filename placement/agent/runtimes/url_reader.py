@@ -11,6 +11,7 @@ import http.client
 import ipaddress
 import json
 import os
+import signal
 import ssl
 import sys
 import urllib.error
@@ -73,10 +74,23 @@ def _secure(insecure: bool = False, ca_file: str | None = None) -> urllib.reques
     return urllib.request.HTTPSHandler(context=context)
 
 
-def _copy(url: str, headers: dict[str, str], tls: dict[str, Any], most_bytes: int) -> None:
+def _copy(
+    url: str,
+    headers: dict[str, str],
+    tls: dict[str, Any],
+    most_bytes: int,
+    step_bytes: int,
+    step_seconds: float,
+) -> None:
+    """`SIGALRM` ends the program if a step takes too long.
+
+    The socket's timeout is not enough, because every single byte starts it afresh.
+    """
+    signal.setitimer(signal.ITIMER_REAL, step_seconds)
     opener, size = urllib.request.build_opener(_Redirects, _Proxies, _secure(**tls)), 0
     with opener.open(_request(url, headers), timeout=30) as response:
-        while data := response.read(2**18):
+        while data := response.read(step_bytes):
+            signal.setitimer(signal.ITIMER_REAL, step_seconds)
             size += len(data)
             if size + (response.length or 0) > most_bytes:
                 raise ValueError(f"it is above {most_bytes >> 30} GiB")
