@@ -13,6 +13,7 @@ from django.conf import settings
 
 from dashboard.sync.batches import Batches, in_redis_thread, in_thread
 from dashboard.sync.streams import StreamReaders
+from dashboard.sync.ticks import call_within
 from placement.access.actors import digest
 from placement.agent_api import heartbeats, seats
 from placement.agent_api.usage import take_usage
@@ -118,9 +119,8 @@ class Hub:
         """Until the agent has other orders than those it has seen, or it is time to ask again."""
         if agent.orders_version != seen or self.closing:
             return
-        loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        timer = loop.call_later(LONG_POLL_SECONDS, _resolve, future)
+        future = asyncio.get_running_loop().create_future()
+        timer = call_within(LONG_POLL_SECONDS, _resolve, future)
         agent.held.append(future)
         try:
             await future

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from dashboard.sync.ticks import call_within
 from placement.agent.control.keep_alive import DELAYED_TYPE, INTERVAL
 from placement.agent.tasks import background
 
@@ -22,7 +23,7 @@ class Reply:
 
     def __init__(self, send: Send, *, keep_alive: bool) -> None:
         self._send, self._is_delayed = send, False
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.Handle | None = None
         if keep_alive:
             self._set_timer()
 
@@ -41,7 +42,7 @@ class Reply:
         await self._send({"type": "http.response.body", "body": body})
 
     def _set_timer(self) -> None:
-        self._timer = asyncio.get_running_loop().call_later(INTERVAL, self._on_timer)
+        self._timer = call_within(INTERVAL, self._on_timer)
 
     def _on_timer(self) -> None:
         background(self._keep_alive())

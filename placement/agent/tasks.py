@@ -6,7 +6,7 @@ import asyncio
 import concurrent.futures
 import logging
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ def _finished(task: asyncio.Future[Any]) -> None:
         log.error("%s", error, exc_info=None if isinstance(error, OSError) else error)
 
 
-async def first(*works: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
+async def first(*works: Awaitable[T], timeout: float | None = None) -> T:
     """The outcome of whichever ends first. The others are cancelled.
 
     Before Python 3.12, `asyncio.wait_for` can swallow a cancellation, which would lose a stop.

@@ -71,6 +71,16 @@ def paused_after(seconds):
     return serve
 
 
+def cut_off_after(seconds):
+    """As nginx does to an answer that stands still."""
+
+    async def serve(write):
+        await paused_after(seconds)(write)
+        write.__self__.close()
+
+    return serve
+
+
 def drips(pause):
     async def serve(write):
         write(b"HTTP/1.1 200\r\nContent-Length: %d\r\n\r\n" % len(ANSWER))
@@ -155,6 +165,12 @@ async def converse(servers):
             [0, 9, 24],
             [(24, 200), (39, 200)],
             id="a server without keep-alives",
+        ),
+        pytest.param(
+            [takes(0), cut_off_after(19), paused_after(1), takes(15)],
+            [0, 0, 19, 28],
+            [(0, 200), (43, 200)],
+            id="cut off, and then sent to the paused process again",
         ),
         pytest.param([drips(0.5)], [0], [(16, 200)], id="a slow line"),
         pytest.param([drips(5)], [0], [(30, "timeout")], id="dripping has an end"),

@@ -10,7 +10,7 @@ import sys
 from ..system.addresses import default_address
 from ..tasks import first
 from ..values import Json
-from .keep_alive import DELAYED_TYPE, HEADER, SilenceTimer, delayed_answer
+from .keep_alive import DELAYED_TYPE, HEADER, SilenceTimer, Silent, delayed_answer
 from .proxies import Proxy, proxy_for
 from .server_url import ServerUrl, is_loopback
 
@@ -24,10 +24,6 @@ class Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"{message} (HTTP {status})")
         self.status = status
-
-
-class _Silent(Exception):
-    """The server has sent neither an answer nor a keep-alive."""
 
 
 class Server(ServerUrl):
@@ -99,38 +95,37 @@ class Connection:
             f"Authorization: Bearer {token}\r\nContent-Type: application/json\r\n"
             f"{HEADER}: 1\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        request = head.encode() + body
-        try:
-            answer = await self._attempt(request, timeout)
-        except _Silent:
-            answer = await self._attempt(request, timeout)  # another web process may get this one
+        answer = await self._send(head.encode() + body, timeout)
         self._idle = asyncio.get_running_loop().call_later(IDLE, self.close)
         return answer
 
+    async def _send(self, request: bytes, timeout: float) -> tuple[int, bytes]:
+        """Every request may be repeated. That happens at most once for each cause below."""
+        while True:
+            was_open = bool(self._streams)
+            try:
+                return await self._attempt(request, timeout)
+            except Silent:
+                pass  # another web process may get the next attempt
+            except OSError as error:
+                # The server may have closed the connection while it was idle.
+                if not was_open or isinstance(error, TimeoutError):
+                    raise
+
     async def _attempt(self, request: bytes, timeout: float) -> tuple[int, bytes]:
-        """Raises `_Silent` only if the last request met no silence.
+        """Raises `Silent` only if the last request met no silence.
 
         Silence that repeats comes from an overloaded server, or from a balancer that holds
         keep-alives back. Asking again would help with neither, so the agent then waits.
         """
-        with contextlib.closing(SilenceTimer()) as silence:
-            watching = [] if self._was_silent else [_raise_when_expired(silence)]
+        with contextlib.closing(SilenceTimer(raises=not self._was_silent)) as silence:
             try:
-                return await first(self._send(request, silence), *watching, timeout=timeout)
+                return await first(self._exchange(request, silence), silence.alarm, timeout=timeout)
             except BaseException:
                 self.close()
                 raise
             finally:
-                self._was_silent = silence.expired.is_set()
-
-    async def _send(self, request: bytes, silence: SilenceTimer) -> tuple[int, bytes]:
-        if self._streams:
-            try:
-                return await self._exchange(request, silence)
-            except OSError:
-                self.close()  # the server may have closed it while idle; every request can repeat
-                silence.restart()
-        return await self._exchange(request, silence)
+                self._was_silent = silence.has_expired
 
     async def _exchange(self, request: bytes, silence: SilenceTimer) -> tuple[int, bytes]:
         reader, writer = await self.open()
@@ -152,11 +147,6 @@ class Connection:
         if headers.get(b"connection") == b"close" or reader.at_eof():
             self.close()
         return status, content
-
-
-async def _raise_when_expired(silence: SilenceTimer) -> tuple[int, bytes]:
-    await silence.expired.wait()
-    raise _Silent
 
 
 async def _read_body(
