@@ -69,6 +69,21 @@ def test_an_agent_of_another_version_gets_no_orders_and_shows_as_outdated(server
     assert until(outdated)
 
 
+def test_a_held_poll_gets_keep_alives_and_then_its_status(server):
+    url = f"{server.url}/agent/v1/orders"
+    headers = {"Authorization": f"Bearer {CREDENTIAL}", "Berth-Keep-Alive": "1"}
+
+    def delayed_body():
+        poll = SEAT | {"seen": server.post("orders", SEAT | {"seen": 0}).json()["version"]}
+        with httpx.stream("POST", url, json=poll, headers=headers, timeout=60) as held:
+            if held.headers["Content-Type"] != "application/x-berth-delayed":
+                return None  # its orders have changed meanwhile
+            assert held.headers["X-Accel-Buffering"] == "no"
+            return held.read()
+
+    assert re.fullmatch(rb' *200\n\{"server":.*\}', until(delayed_body))
+
+
 def raw_request(action, body, *headers):
     content = json.dumps(body)
     lines = [f"POST /agent/v1/{action} HTTP/1.1", f"Authorization: Bearer {CREDENTIAL}", *headers]
