@@ -1,6 +1,7 @@
 """A proxy polls for its routes while many people and CI jobs watch a rollout."""
 
 import re
+import ssl
 import statistics
 import threading
 import time
@@ -13,11 +14,14 @@ from tests.benchmarks.tools import Stopwatch
 from tests.processes import PASSWORD, signed_in
 
 TIMEOUT = 5.0  # Traefik's default for a poll
+# Or each client would make a context of its own, and take that CPU time from the server.
+NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def discovery_in_a_crowd(cluster, token, applied, tabs=50, jobs=30, seconds=8):
+def discovery_in_a_crowd(cluster, start_rollouts, tabs=50, jobs=30, seconds=8):
+    token = _join_as_proxy(cluster)
     over, cookies = threading.Event(), signed_in(cluster.url, PASSWORD).cookies
-    shared = {"base_url": cluster.url, "verify": False}  # loading certificates is slow
+    shared = {"base_url": cluster.url, "verify": NO_TLS}
 
     def keep_tab_open(number):
         headers = {"HX-Request": "true", "Berth-Stamp": "from before the rollout"}
@@ -42,12 +46,13 @@ def discovery_in_a_crowd(cluster, token, applied, tabs=50, jobs=30, seconds=8):
                     over.wait(float(answer.headers.get("Retry-After", 0)))
 
     threads = [threading.Thread(target=keep_tab_open, args=[n]) for n in range(tabs)]
-    threads += [
-        threading.Thread(target=wait_for_rollout, args=[watched])
-        for watched in applied["services"][-jobs:]
-    ]
     # In this process, each poll would wait for the crowd's threads as well as for the server.
     with ProcessPoolExecutor(1) as proxy:
+        proxy.submit(_poll, cluster.url, token, 0).result()  # starts the process
+        threads += [
+            threading.Thread(target=wait_for_rollout, args=[watched])
+            for watched in start_rollouts()["services"][-jobs:]
+        ]
         polling = proxy.submit(_poll, cluster.url, token, seconds)
         for thread in threads:
             thread.start()
@@ -63,18 +68,16 @@ def discovery_in_a_crowd(cluster, token, applied, tabs=50, jobs=30, seconds=8):
     }
 
 
-def join_as_proxy(cluster):
+def _join_as_proxy(cluster):
     """Gives its token. Version 0.1.0 has none for proxies, and does not record their polls."""
     made = cluster.api.post("tokens/", json={"name": "traefik", "role": "viewer", "proxy": True})
-    token = made.json()["token"] if made.is_success else cluster.token("admin")
-    _poll(cluster.url, token, 0)
-    return token
+    return made.json()["token"] if made.is_success else cluster.token("admin")
 
 
 def _poll(url, token, seconds):
     waits, whole = [], Stopwatch()
     headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, verify=False) as client:
+    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, verify=NO_TLS) as client:
         while whole() < seconds or len(waits) < 2:
             time.sleep(0.1)
             watch = Stopwatch()

@@ -1,9 +1,10 @@
 """The life of a mixed fleet of 1,000 services on as many connected hosts."""
 
 import time
+from functools import partial
 
 from tests.benchmarks import mixed_fleet
-from tests.benchmarks.cold.crowd import discovery_in_a_crowd, join_as_proxy
+from tests.benchmarks.cold.crowd import discovery_in_a_crowd
 from tests.benchmarks.cold.server import (
     Cost,
     fresh_server,
@@ -33,9 +34,8 @@ def rollouts(berth, seed):
         figures["mixed fleet: scaling one service during the update"] = _scale(cluster)
         wait_for_count(cluster, UNDER_WAY, 0, pause=0.1)
         figures["mixed fleet: updating every service"] = cost()
-        proxy = join_as_proxy(cluster)
-        applied = send(cluster, *_services(seed, version=3))
-        figures["mixed fleet: discovery in a crowd"] = discovery_in_a_crowd(cluster, proxy, applied)
+        update_again = partial(send, cluster, *_services(seed, version=3))
+        figures["mixed fleet: discovery in a crowd"] = discovery_in_a_crowd(cluster, update_again)
         return figures
 
 
