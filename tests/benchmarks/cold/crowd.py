@@ -54,12 +54,12 @@ def discovery_in_a_crowd(cluster, start_rollouts, tabs=50, jobs=30, seconds=8):
             for watched in start_rollouts()["services"][-jobs:]
         ]
         polling = proxy.submit(_poll, cluster.url, token, seconds)
+        polling.add_done_callback(lambda _: over.set())
         for thread in threads:
             thread.start()
-        waits = polling.result()
-    over.set()
     for thread in threads:
         thread.join()
+    waits = polling.result()
     return {
         "p99_s": round(statistics.quantiles(waits, n=100, method="inclusive")[-1], 3),
         "median_s": round(statistics.median(waits), 3),
