@@ -11,6 +11,7 @@ from placement.spec.fields import Ref
 from tests.harness import service
 
 S00 = Key("default", "s00")
+TAINT = {"key": "old", "effect": "NoSchedule"}
 
 
 def singles(number, version, **fields):
@@ -120,6 +121,39 @@ def test_an_update_accepted_without_downtime_waits_if_its_room_goes(berth, taken
     assert "max_unavailable" in berth.rollout("s00").message
     berth.join("c")
     berth.settle(stays_up(berth))
+    assert (berth.rollout("s00").state, berth.revisions("s00")) == ("succeeded", [2])
+
+
+@pytest.mark.parametrize("accepted", ["before", "after"])
+@pytest.mark.parametrize(
+    ("hosts", "port", "closed"),
+    [
+        pytest.param("a", "auto", {"name": "a", "state": "cordoned"}, id="its own, cordoned"),
+        pytest.param("a", "auto", {"name": "a", "taints": [TAINT]}, id="tainted"),
+        pytest.param("ab", 8080, {"name": "b", "state": "cordoned"}, id="the other, cordoned"),
+        pytest.param("ab", 8080, {"name": "b", "state": "maintenance"}, id="in maintenance"),
+    ],
+)
+def test_hosts_that_are_out_of_service_are_a_lack_of_room(berth, hosts, port, closed, accepted):
+    first, second = (singles(1, version, run={"port": port}) for version in (1, 2))
+    host = {"kind": "Host", "capacity": {"cpu": 8}} | closed
+    berth.join(*hosts)
+    berth.deploy(*first)
+
+    if accepted == "before":
+        berth.apply(*second)
+        berth.apply(host)
+        berth.settle(stays_up(berth))
+        assert (berth.rollout("s00").state, berth.revisions("s00")) == ("blocked", [1])
+        berth.apply(host | {"state": "active", "taints": []})
+        berth.settle(stays_up(berth))
+    else:
+        berth.deploy(host)
+        with pytest.raises(NeedsConfirmation) as refusal:
+            berth.apply(*second)
+        assert "down during its update" in refusal.value.plan["losses"][0]["message"]
+        berth.deploy(*second, yes=True)
+
     assert (berth.rollout("s00").state, berth.revisions("s00")) == ("succeeded", [2])
 
 

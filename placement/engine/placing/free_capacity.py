@@ -107,10 +107,12 @@ class FreeCapacity:
             TopologySpread(self.hosts, self.skews()),
         ]
 
-    def fits(self, revision: int, *, overlapping: bool = False) -> Mask:
-        """The hosts that pass every filter but the skew, which changes with each instance."""
+    def fits(self, revision: int, *, overlapping: bool = False, among: Mask | None = None) -> Mask:
+        """The hosts that pass every filter but the skew, which changes with each instance. `among`
+        stands in for the hosts that accept the service."""
         needs = self.checked(self.service.requests(revision))
-        fits = self.eligibility.accepts & self.eligibility.domains.labelled
+        accepting = self.eligibility.accepts if among is None else among
+        fits = accepting & self.eligibility.domains.labelled
         for rule in agent_filters(self.fleet, self.service, revision):
             fits &= rule.passes
         for item, amount in needs.items():

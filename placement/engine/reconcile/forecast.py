@@ -220,7 +220,7 @@ class Forecast:
             self._effort += len(builder.sets.table)
         if builder.budget.raised and any(a.cause in ("update", "move") for a in builder.actions):
             predicted.raised = builder.budget.raised
-            stops = builder.lacks_resources and builder.touched.keys() & {"replace", "remove"}
+            stops = builder.lacks_room_for_now and builder.touched.keys() & {"replace", "remove"}
             predicted.goes_down |= bool(stops and not builder.available)
             predicted.floor = min(predicted.floor, builder.floor)
         if any(action.cause == "preempt" for action in builder.actions):

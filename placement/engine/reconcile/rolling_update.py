@@ -71,11 +71,12 @@ class RollingUpdate:
     def _would_go_down_unconfirmed(self) -> bool:
         """Whether one unavailable would leave none, for a lack of room that no plan showed."""
         builder, service = self.builder, self.builder.service
-        if not (service.facts.position.keep_serving and builder.lacks_resources):
+        if not (service.facts.position.keep_serving and builder.lacks_room_for_now):
             return False
         old = map(service.revision, self.sets.old_revisions)
         restarts = not all(map(service.target.same_process, old))
-        return restarts and builder.floor == builder.budget_floor == 1 and builder.available > 0
+        serves = count(self.sets.ready & builder.untouched) > 0  # even before it is available
+        return restarts and serves and builder.floor == builder.budget_floor == 1
 
     def retire(self) -> None:
         """Update old instances. `to_remove` go before that while over the ceiling, else after."""

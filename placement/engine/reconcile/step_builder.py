@@ -55,6 +55,7 @@ class StepBuilder:
         self.update_lacks_room = False
         self.lacks_resources = False  # an extra instance would fit, but for what is reserved
         self.awaits_surge = False  # and other services' surge is what reserves it
+        self.lacks_room_for_now = False  # it would fit, but for that or for hosts' states
         self.unplaced_evicted = NO_ROWS  # evicted instances that fit nowhere else
         self.claims = self.service.facts.claims
         self.places: list[Claim] = []  # for the instances that this step stops before their move
@@ -150,7 +151,7 @@ class StepBuilder:
         old = min(limit - len(new), spare + self.unready_old)
         if old <= 0 and not len(new) and self._down and self.is_at_standstill:
             # Hosts that are away use up the budget. One that never worked is no loss, though.
-            return sets.stop_order(unready & sets.unproven, 1)
+            return sets.stop_order(candidates & ~sets.ready & sets.unproven, 1)
         return np.concatenate([new, sets.stop_order(unready & ~sets.current, old)])
 
     @property

@@ -4,6 +4,7 @@ instance that has no successor."""
 from collections.abc import Iterator
 
 from placement.engine.arrays import Ints, Mask, count, rows_of
+from placement.engine.placing.free_capacity import FreeCapacity
 from placement.engine.reconcile.step_builder import StepBuilder
 from placement.engine.state.fleet import StoredService
 from placement.engine.state.instances import REMOVE
@@ -12,14 +13,17 @@ WAITING = "Waiting for room for an extra instance, which other services hold for
 
 
 def wait_for_room(builder: StepBuilder, revision: int, instances: Mask) -> bool:
-    """For a step in which none of these instances can have a successor. Notes whether resources
-    are all that is lacking, and says whether others are about to free enough."""
+    """For a step in which none of these instances can have a successor. Notes whether that can
+    pass, and says whether others are about to free enough."""
     sets, capacity = builder.sets, builder.capacity.copy()
     overlapping = not sets.kind.MOVABLE
     full = ~capacity.fits(revision, overlapping=overlapping)
     if overlapping:
         full &= capacity.on_each(sets.table.host[instances]) > 0
-    full &= capacity.with_any_resources().fits(revision, overlapping=overlapping)
+    at_best = capacity.with_any_resources()
+    full &= at_best.fits(revision, overlapping=overlapping, among=_in_any_state(capacity))
+    builder.lacks_room_for_now = bool(full.any())
+    full &= capacity.eligibility.accepts
     builder.lacks_resources = bool(full.any())
     if not builder.lacks_resources:
         return False
@@ -32,6 +36,14 @@ def wait_for_room(builder: StepBuilder, revision: int, instances: Mask) -> bool:
             builder.awaits_surge = True
             return True
     return False
+
+
+def _in_any_state(capacity: FreeCapacity) -> Mask:
+    """The hosts that would accept the service if all were active and reachable. A taint that came
+    after its instance is like a cordon, but one on another host may be there for good."""
+    eligibility = capacity.eligibility
+    own = (capacity.on_each(capacity.present) > 0) & eligibility.keeps
+    return (eligibility.allows | own) & eligibility.state.agent_ok
 
 
 def _surplus_of_others(builder: StepBuilder, hosts: Mask) -> Iterator[tuple[StoredService, Ints]]:
