@@ -220,13 +220,12 @@ class Cluster:
     def token(self, role):
         return (self.data / f"{role}.token").read_text().strip()
 
-    def agents(self, *names, options=(), url=None):
+    def agents(self, *names, options=(), url=None, berth=None):
         for name in names:
             self.agent_folders.add(folder := self.folder / name)
             joining = ["--server", url or self.url, "--join", self.token("join")]
-            self.spawn(
-                name, self.berth, "agent", *joining, "--name", name, "--data", folder, *options
-            )
+            program = berth or self.berth
+            self.spawn(name, program, "agent", *joining, "--name", name, "--data", folder, *options)
         until(lambda: {host["name"] for host in self.list("hosts")} >= set(names))
 
     def simulate(self, hosts, zones=3):

@@ -15,6 +15,7 @@ from tests.backing import Redis
 from tests.balancer import put_behind_nginx
 from tests.processes import Cluster, answers, get, hello, paused, until
 from tests.troubleshooting.test_live import read_until, started
+from tests.upgrade.released import unpack_release
 
 VERSIONS = count(2)
 WAITING_FOR_LOCK = "SELECT application_name FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
@@ -114,9 +115,10 @@ def test_a_run_ends_with_its_status_when_redis_hangs_midway(running):
     assert (client.returncode, output, b"cannot reach Redis" in errors) == (3, b"done\n", True)
 
 
-def test_agents_get_orders_while_a_web_process_is_paused(scaled):
+@pytest.mark.parametrize("released", [False, True], ids=["new", "released"])
+def test_agents_get_orders_while_a_web_process_is_paused(scaled, tmp_path, released):
     """nginx takes the web processes in turn, so some of these agents' requests reach each."""
-    scaled.agents(*"abcd")
+    scaled.agents(*"abcd", berth=unpack_release(tmp_path / "release") if released else None)
     scaled.apply(hello(count=4))
     # Only an agent's request makes nginx give up on a process, so the test's own go around it.
     scaled.env["BERTH_URL"], scaled.api.base_url = scaled.urls[1], f"{scaled.urls[1]}/api/v1/"
