@@ -185,8 +185,10 @@ def _tell_trouble(session: Session, shown: Json) -> None:
     if shown["ended_at"]:
         found = session.api.get("services/", name=shown["service"], project=shown["project"])
         for service in found["results"]:  # none while it is being deleted
-            if service["status"]["needs_person"]:
-                terminal.say(f"  Now: {terminal.one_line(service['status']['reason'])}", "red")
+            now = service["status"]
+            if now["needs_person"] or now["ready"] < now["wanted"]:
+                colour = "red" if now["needs_person"] else "yellow"
+                terminal.say(f"  Now: {terminal.one_line(now['reason'])}", colour)
 
 
 def _tell_failures(session: Session, shown: Json) -> None:

@@ -105,12 +105,13 @@ def test_a_restart_of_its_instance(berth):
     ) == {"web": [RESTARTS]}
 
 
-def test_the_end_of_a_stop_for_maintenance(berth):
+@pytest.mark.parametrize("address", [None, "192.0.2.7"])
+def test_the_end_of_a_stop_for_maintenance(berth, address):
     berth.deploy(db(placement={"hosts": ["a"]}), web(run=uses("db"), placement={"hosts": ["b"]}))
     confirmed(hosts.set_state, names=["a"], state="maintenance", stop=True)
     berth.settle()
 
-    assert deploy(berth, host("a", state="active")) == {"web": [RESTARTS]}
+    assert deploy(berth, host("a", state="active", address=address)) == {"web": [RESTARTS]}
 
 
 @pytest.mark.parametrize("cause", ["drain", "placement edit"])

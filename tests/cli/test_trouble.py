@@ -47,6 +47,14 @@ def test_a_service_in_trouble_says_so(cli, berth, cause, ready, phase, reason):
     assert reason in cli("rollout status web").out
 
 
+def test_the_status_names_a_silent_host(cli, berth):
+    berth.deploy(service(count=1))
+    berth.agents["a"].silent = True
+    berth.wait(40)
+
+    assert "1 instance down on 1 silent host (a)" in cli("rollout status web").out
+
+
 def test_a_healthy_services_status_is_only_its_rollout(cli, berth):
     berth.deploy(service(count=1))
 

@@ -50,7 +50,7 @@ def plan(
     mistakes = likely_mistakes(change, now)
     caused_by = None if every_service else whole
     services, evictions = service_plans(
-        whole.fleet, keys, now, explain=explain, caused_by=caused_by
+        whole.fleet, keys, now, explain=explain, caused_by=caused_by, warned_of=moves
     )
     planned: Plan = {
         "id": change.id,

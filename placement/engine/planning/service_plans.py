@@ -12,7 +12,7 @@ from placement.engine.placing.conditions import refusals
 from placement.engine.placing.eligibility import eligibility_of
 from placement.engine.placing.waves import waves
 from placement.engine.planning import answers
-from placement.engine.planning.address_moves import follow_new_ports, restart_warning
+from placement.engine.planning.address_moves import Moves, follow_new_ports, restart_warning
 from placement.engine.planning.answers import (
     Eviction,
     ServicePlan,
@@ -31,7 +31,13 @@ from placement.engine.wording import counted
 
 
 def service_plans(
-    fleet: Fleet, keys: Iterable[Key], now: float, *, explain: bool, caused_by: Change | None = None
+    fleet: Fleet,
+    keys: Iterable[Key],
+    now: float,
+    *,
+    explain: bool,
+    caused_by: Change | None = None,
+    warned_of: Moves | None = None,
 ) -> tuple[list[ServicePlan], list[Eviction]]:
     """Those asked for, any other that lacks room and finds it once they have changed, and any
     that restarts because it uses the port of one of these."""
@@ -51,7 +57,8 @@ def service_plans(
     )
     planned = {key: _service(forecast, key) for key in listed}
     for key, needs in moves.items():
-        planned[key]["warnings"].append(restart_warning(fleet, key, needs))
+        if untold := needs - (warned_of or {}).get(key, set()):
+            planned[key]["warnings"].append(restart_warning(fleet, key, untold))
     for key in listed if explain else ():
         planned[key]["explain"] = refusals_by_host(fleet, key, now)
     return list(planned.values()), evictions_of(forecast, listed)
