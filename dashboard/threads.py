@@ -10,13 +10,14 @@ from typing import Any
 
 from a2wsgi import WSGIMiddleware
 
-from placement.store.turns import foreground, give_way
+from placement.store.turns import foreground, give_way, urgent
 
 Scope = dict[str, Any]
 Wsgi = Callable[[Any, Any], Iterable[bytes]]
 
 PATIENCE = 30.0  # seconds that a body may stand still, since it holds a thread meanwhile
-ESSENTIAL = ("/api/v1/discovery/", "/healthz", "/readyz")
+DISCOVERY = "/api/v1/discovery/"
+ESSENTIAL = (DISCOVERY, "/healthz", "/readyz")
 # After redrawing an open page, a thread rests for this many times the CPU time that it took. The
 # two threads together then use at most a quarter of a core, however many pages are open.
 REST, LONGEST_REST = 7, 1.0
@@ -30,7 +31,7 @@ class Threads:
             return WSGIMiddleware(application, workers=workers)
 
         django = _unless_abandoned(django)
-        self.essential, self.others = pool(django, 4), pool(django, 16)
+        self.essential, self.others = pool(_discovery_first(django), 4), pool(django, 16)
         self.polls = pool(_resting(django), 2)
 
     async def __call__(self, scope: Scope, receive: Any, send: Any) -> None:
@@ -68,6 +69,14 @@ def _unless_abandoned(application: Wsgi) -> Wsgi:
             start_response("408 Request Timeout", [])
             return []
         return application(environ, start_response)
+
+    return serve
+
+
+def _discovery_first(application: Wsgi) -> Wsgi:
+    def serve(environ: Any, start_response: Any) -> Iterable[bytes]:
+        with urgent() if environ["PATH_INFO"].startswith(DISCOVERY) else nullcontext():
+            return application(environ, start_response)
 
     return serve
 

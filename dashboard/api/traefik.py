@@ -47,17 +47,17 @@ class Configuration:
         name = traefik_name(*service.key, service.id)
         audiences = [Audience("", "", name, [RETRY])]
         split = Split.load(service.traffic) if service.traffic else None
+        targets = [each for each in service.targets if each.port]
         by_revision: dict[int | str, list[str]] = {}
-        public = []
-        for revision, endpoint in ((t.revision, t.endpoint) for t in service.targets if t.port):
-            by_revision.setdefault(revision, []).append(endpoint)
-            if not (split and revision in split.hidden):
-                public.append(endpoint)
+        for each in targets if split else ():
+            by_revision.setdefault(each.revision, []).append(each.endpoint)
         if split and not _outdated(split, service, by_revision):
             self._add_weighted(name, service, split, by_revision)
             if split.preview and split.revision in by_revision:
                 audiences = self._add_preview(name, service, split, by_revision[split.revision])
         else:
+            hidden = split.hidden if split else ()
+            public = [each.endpoint for each in targets if each.revision not in hidden]
             self.services[name] = _balancer(public)
         for audience in audiences:
             self.routers.update(_routers(name, service.expose or {}, audience))

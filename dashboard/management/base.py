@@ -6,10 +6,12 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
+from django.db.backends.signals import connection_created
 
 from dashboard.server.warm_up import keep_the_heap_small
 from placement.errors import Refused
 from placement.spec.errors import Invalid
+from placement.store.turns import give_way_at_queries
 
 
 class ServerCommand(BaseCommand):
@@ -32,7 +34,9 @@ class ServerCommand(BaseCommand):
         sys.setswitchinterval(0.0001)
         # Held requests and the cache are many long-lived objects, which each full collection walks.
         gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        # Every thread stands still during a collection, so the young generations are kept small.
+        gc.set_threshold(5_000, 10, 400)
+        connection_created.connect(give_way_at_queries)
         keep_the_heap_small()
         try:
             return super().execute(*args, **options)

@@ -3,21 +3,25 @@
 Left alone, it switches between busy threads thousands of times a second. That costs a fifth of the
 CPU time, and a short request takes several times as long as it would alone. So batches of passes,
 orders and reports take turns in the background, and pause for work in the foreground, which someone
-is waiting for. This only saves time: every wait here is bounded, and nothing relies on it.
+is waiting for. An urgent read, such as a proxy's, does not even wait for the end of a batch. This
+only saves time: every wait here is bounded, and nothing relies on it.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
+from typing import Any
 
 from django.db import connection
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 LONGEST_PAUSE = 0.1  # seconds, for the foreground
 LONGEST_WAIT = 0.5  # for a turn in the background
 
 _changed = threading.Condition()
 _foreground: list[int] = []  # threads, each as often as it has entered
+_urgent: list[int] = []
 _background: list[int] = []  # the first has its turn
 _thread = threading.local()
 
@@ -29,6 +33,16 @@ def foreground() -> Iterator[None]:
         yield
     finally:
         _leave(_foreground)
+
+
+@contextmanager
+def urgent() -> Iterator[None]:
+    """Other threads pause at their next query, whatever locks they hold. So this is for reads."""
+    _urgent.append(threading.get_ident())
+    try:
+        yield
+    finally:
+        _leave(_urgent)
 
 
 @contextmanager
@@ -51,15 +65,30 @@ def in_foreground() -> bool:
 
 
 def give_way() -> None:
-    """Pause while other threads are in the foreground. Call it without holding the write lock.
+    """Pause while other threads are in the foreground. Call it without holding the write lock."""
+    _pause_for(_foreground)
 
-    A thread then works for half as long as it has paused, so it always keeps a third of its time.
-    """
-    if not _foreground or in_foreground():
+
+def give_way_at_queries(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    """For Django's `connection_created`, which a reconnection sends again."""
+    if _query_in_turn not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, _query_in_turn)
+
+
+def _query_in_turn(execute: Callable[..., Any], *query: Any) -> Any:
+    # With PostgreSQL, other processes may be waiting for a transaction's locks.
+    if _urgent and (connection.vendor == "sqlite" or not connection.in_atomic_block):
+        _pause_for(_urgent)
+    return execute(*query)
+
+
+def _pause_for(threads: list[int]) -> None:
+    """A thread then works for half as long as it has paused, so it keeps a third of its time."""
+    if not threads or threading.get_ident() in threads:
         return
     if (began := monotonic()) >= getattr(_thread, "works_until", 0):
         with _changed:
-            _changed.wait_for(lambda: not _foreground, LONGEST_PAUSE)
+            _changed.wait_for(lambda: not threads, LONGEST_PAUSE)
         _thread.works_until = (now := monotonic()) + (now - began) / 2
 
 

@@ -1,6 +1,7 @@
 """Which of a process's threads run."""
 
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -50,6 +51,27 @@ def test_batches_take_turns_unless_they_wait_for_a_server(monkeypatch, vendor, w
         assert has_ended(thread, 0.05 if waits else 30) != waits
 
     assert has_ended(thread, 30)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "in_transaction", "waits"),
+    [("sqlite", True, True), ("postgresql", False, True), ("postgresql", True, False)],
+)
+def test_a_query_pauses_for_an_urgent_read(monkeypatch, vendor, in_transaction, waits):
+    database = SimpleNamespace(vendor=vendor, in_atomic_block=in_transaction, execute_wrappers=[])
+    monkeypatch.setattr(turns, "connection", database)
+    for _ in ("connection", "reconnection"):
+        turns.give_way_at_queries(database)
+    (wrapper,) = database.execute_wrappers
+    executed = []
+
+    with turns.urgent():
+        wrapper(executed.append, "its own")
+        thread = started(lambda: wrapper(executed.append, "another's"))
+        assert has_ended(thread, 0.05 if waits else 30) != waits
+
+    assert has_ended(thread, 30)
+    assert executed == ["its own", "another's"]
 
 
 @pytest.mark.parametrize("stuck", [turns.foreground, turns.background])
