@@ -35,7 +35,7 @@ class ServerCommand(BaseCommand):
         # Held requests and the cache are many long-lived objects, which each full collection walks.
         gc.freeze()
         # Every thread stands still during a collection, so the young generations are kept small.
-        gc.set_threshold(5_000, 10, 400)
+        gc.set_threshold(20_000, 2, 500)
         connection_created.connect(give_way_at_queries)
         keep_the_heap_small()
         try:
