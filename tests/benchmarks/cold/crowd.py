@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import cache
 
 import httpx
 
@@ -14,6 +15,7 @@ from tests.benchmarks.tools import Stopwatch
 from tests.processes import PASSWORD, signed_in
 
 TIMEOUT = 5.0  # Traefik's default for a poll
+KEPT = httpx.Limits(keepalive_expiry=60)
 # Or each client would make a context of its own, and take that CPU time from the server.
 NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -74,14 +76,19 @@ def _join_as_proxy(cluster):
     return made.json()["token"] if made.is_success else cluster.token("admin")
 
 
-def _poll(url, token, seconds):
-    waits, whole = [], Stopwatch()
+@cache
+def _proxys_client(url, token):
+    """Like Traefik, it keeps the connection that it had before the crowd came."""
     headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, verify=NO_TLS) as client:
-        while whole() < seconds or len(waits) < 2:
-            time.sleep(0.1)
-            watch = Stopwatch()
-            with suppress(httpx.TimeoutException):
-                client.get("/api/v1/discovery/traefik/").raise_for_status()
-            waits.append(watch())
+    return httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT, verify=NO_TLS, limits=KEPT)
+
+
+def _poll(url, token, seconds):
+    waits, whole, client = [], Stopwatch(), _proxys_client(url, token)
+    while whole() < seconds or len(waits) < 2:
+        time.sleep(0.1)
+        watch = Stopwatch()
+        with suppress(httpx.TimeoutException):
+            client.get("/api/v1/discovery/traefik/").raise_for_status()
+        waits.append(watch())
     return waits
