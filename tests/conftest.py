@@ -34,7 +34,7 @@ START_FROM_NOTHING = {
 }
 EMPTY_TABLES = pytest.StashKey[EmptyTables]()
 
-# As in the server. With Python's own thresholds, a tenth of the time goes to collecting garbage.
+# With Python's own thresholds, a tenth of the time goes to collecting garbage.
 gc.set_threshold(50_000, 20, 20)
 
 

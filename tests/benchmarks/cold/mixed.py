@@ -88,25 +88,27 @@ def _scale(cluster, runs=5):
 
 
 def beside_blocked_services(berth, seed, hosts=200, count=200, blocked=200):
-    """The server's CPU time for an update, before and after others that fit nowhere appear."""
+    """The CPU time of an update on two servers, one of which has services that fit nowhere.
 
-    def update(version):
+    They take turns, so that a change in the machine's speed affects both alike.
+    """
+
+    def update(cluster, version):
         wait_until_idle(cluster)
         cost = Cost(cluster)
         finish(cluster, send(cluster, app("web", count, version, rollout={"max_surge": 4})))
-        return cost()
+        return cost()["cpu_s"]
 
-    def median_of_five(first):
-        costs = sorted(map(update, range(first, first + 5)), key=lambda each: each["cpu_s"])
-        return costs[2]
-
-    with fresh_server(berth) as cluster:
-        send(cluster, *mixed_fleet.hosts(hosts, seed))
-        simulate(cluster, hosts)
-        update(1)
-        alone = median_of_five(2)
-        too_large = {"cpu": 64}
-        send(cluster, *(app(f"large-{n}", 1, resources=too_large) for n in range(blocked)))
-        beside = median_of_five(7)
-    times = round(beside["cpu_s"] / alone["cpu_s"], 2)
-    return {"an update beside 200 blocked services": beside | {"times_the_cost_alone": times}}
+    with fresh_server(berth) as without, fresh_server(berth) as with_blocked:
+        for cluster in (without, with_blocked):
+            send(cluster, *mixed_fleet.hosts(hosts, seed))
+            simulate(cluster, hosts)
+            update(cluster, 1)
+        send(with_blocked, *(app(f"large-{n}", 1, resources={"cpu": 64}) for n in range(blocked)))
+        pairs = [(update(without, n), update(with_blocked, n)) for n in range(2, 11)]
+    return {
+        "an update beside 200 blocked services": {
+            "cpu_s": median(beside for _, beside in pairs),
+            "times_the_cost_alone": round(median(beside / alone for alone, beside in pairs), 2),
+        }
+    }
