@@ -9,7 +9,7 @@ only saves time: every wait here is bounded, and nothing relies on it.
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from time import monotonic
 from typing import Any
 
@@ -26,38 +26,25 @@ _background: list[int] = []  # the first has its turn
 _thread = threading.local()
 
 
-@contextmanager
-def foreground() -> Iterator[None]:
-    _foreground.append(threading.get_ident())
-    try:
-        yield
-    finally:
-        _leave(_foreground)
+def foreground() -> AbstractContextManager[None]:
+    return _listed_in(_foreground)
 
 
-@contextmanager
-def urgent() -> Iterator[None]:
+def urgent() -> AbstractContextManager[None]:
     """Other threads pause at their next query, whatever locks they hold. So this is for reads."""
-    _urgent.append(threading.get_ident())
-    try:
-        yield
-    finally:
-        _leave(_urgent)
+    return _listed_in(_urgent)
 
 
 @contextmanager
 def background() -> Iterator[None]:
     """With PostgreSQL, a batch spends much of its time waiting, and others may run meanwhile."""
     thread = threading.get_ident()
-    _background.append(thread)
-    try:
+    with _listed_in(_background):
         if connection.vendor == "sqlite":
             with _changed:
                 _changed.wait_for(lambda: _background[0] == thread, LONGEST_WAIT)
         give_way()
         yield
-    finally:
-        _leave(_background)
 
 
 def in_foreground() -> bool:
@@ -92,7 +79,12 @@ def _pause_for(threads: list[int]) -> None:
         _thread.works_until = (now := monotonic()) + (now - began) / 2
 
 
-def _leave(threads: list[int]) -> None:
-    with _changed:
-        threads.remove(threading.get_ident())
-        _changed.notify_all()
+@contextmanager
+def _listed_in(threads: list[int]) -> Iterator[None]:
+    threads.append(threading.get_ident())
+    try:
+        yield
+    finally:
+        with _changed:
+            threads.remove(threading.get_ident())
+            _changed.notify_all()
